@@ -1,0 +1,104 @@
+//! What a JSON string is for, by its field's name and its parent's. Array levels do not count as parents.
+//!
+//! One table serves all dialects: compatible hosts borrow each other's fields, and a conversation can carry one
+//! provider's blocks to another.
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Text,
+    /// Text that a signature covers. A changed byte would make the provider reject the next turn.
+    Signed,
+    /// A signature, encrypted content or media.
+    Opaque,
+    ToolCallId,
+}
+
+pub fn role(parent: &str, field: &str, value: &str) -> Role {
+    match (parent, field) {
+        (_, "tool_call_id" | "tool_use_id" | "call_id" | "toolUseId")
+        | ("tool_calls" | "functionCall" | "functionResponse" | "function_call" | "function_response", "id") => {
+            Role::ToolCallId
+        }
+        // Anthropic's `tool_use` blocks. The other things that a block's `id` can name, such as a stored file, are
+        // told apart by their prefix.
+        ("content" | "content_block", "id") if !value.starts_with("file") && !value.starts_with("container") => {
+            Role::ToolCallId
+        }
+        ("content" | "content_block" | "delta" | "thinking_blocks", "thinking")
+        | ("reasoningText" | "reasoningContent" | "reasoning_details", "text") => Role::Signed,
+        (
+            _,
+            "signature" | "thoughtSignature" | "thought_signature" | "encrypted_content" | "encrypted_index"
+            | "redactedContent" | "base64" | "b64_json",
+        )
+        | ("source" | "inlineData" | "inline_data" | "input_audio" | "audio" | "reasoning_details", "data" | "bytes")
+            if is_base64(value) =>
+        {
+            Role::Opaque
+        }
+        _ if is_media(value) => Role::Opaque,
+        _ => Role::Text,
+    }
+}
+
+/// Whether a stream sends this field in pieces that the client joins.
+pub fn is_delta(field: &str) -> bool {
+    matches!(
+        field,
+        "content"
+            | "text"
+            | "delta"
+            | "arguments"
+            | "partial_json"
+            | "input"
+            | "thinking"
+            | "reasoning"
+            | "reasoning_content"
+            | "summary"
+            | "refusal"
+            | "response"
+            | "completion"
+            | "generation"
+            | "outputText"
+            | "tool_plan"
+            | "transcript"
+            | "stringValue"
+    )
+}
+
+/// Whether this field holds a finished object, in which no string is a piece of a longer one.
+pub fn is_whole_object(field: &str) -> bool {
+    matches!(field, "args" | "arguments" | "input" | "response" | "item" | "part" | "citation" | "citations" | "error")
+}
+
+/// Whether this field tells apart the pieces that belong together: a choice, a block, a tool call.
+pub fn is_channel(field: &str) -> bool {
+    matches!(
+        field,
+        "index" | "output_index" | "content_index" | "summary_index" | "contentBlockIndex" | "item_id" | "thought"
+    )
+}
+
+/// Whether an answer repeats this field of its request, as the Responses API does up to three times.
+pub fn is_echo(field: &str) -> bool {
+    matches!(field, "instructions" | "tools")
+}
+
+/// Whether this field spells out the answer again, as tokens and as their bytes.
+pub fn is_token_list(field: &str) -> bool {
+    matches!(field, "logprobs" | "logprobsResult")
+}
+
+fn is_base64(value: &str) -> bool {
+    let other = |byte: u8| !(byte.is_ascii_alphanumeric() | matches!(byte, b'+' | b'/' | b'=' | b'-' | b'_'));
+    value.as_bytes().chunks(64).all(|block| !block.iter().fold(false, |found, byte| found | other(*byte)))
+}
+
+fn is_media(value: &str) -> bool {
+    /// Longer than any path, id or key that is made of the same characters.
+    const LONG: usize = 1024;
+    match value.strip_prefix("data:").and_then(|url| url.split_once(";base64,")) {
+        Some((media_type, data)) => !media_type.contains(['\n', '"']) && is_base64(data),
+        None => value.len() >= LONG && is_base64(value),
+    }
+}

@@ -1,0 +1,10 @@
+//! Record and replay LLM traffic, with scenarios and golden transcripts.
+
+pub mod cassette;
+pub mod config;
+pub mod dialect;
+pub mod disk;
+pub mod matching;
+pub mod scope;
+pub mod secrets;
+pub mod wire;

@@ -1,0 +1,12 @@
+//! How bodies are laid out on the wire: JSON syntax, the four stream framings, forms and content encodings.
+//!
+//! Everything here works on spans of the original text, so that callers can change one value and keep every other
+//! byte. It knows no dialect and does no I/O.
+
+mod document;
+pub mod event_stream;
+pub mod form;
+pub mod json;
+mod sse;
+
+pub use document::{Document, Event, Framing};
