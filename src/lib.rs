@@ -1,10 +1,13 @@
 //! Record and replay LLM traffic, with scenarios and golden transcripts.
 
+pub mod app;
 pub mod cassette;
+pub mod cli;
 pub mod config;
 pub mod dialect;
 pub mod disk;
 pub mod matching;
+pub mod report;
 pub mod scope;
 pub mod secrets;
 pub mod wire;

@@ -1,7 +1,133 @@
 //! Settings, resolved once from flags, the environment and `dubtape.toml`; and the provider and client tables.
 
 pub mod clients;
+mod dotenv;
+mod file;
+mod flags;
+mod hosts;
 mod mode;
+pub mod providers;
 pub mod rules;
+mod upstream;
+mod variables;
 
+use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
+pub use flags::{Flags, Wire};
+pub use hosts::{HostPattern, Hosts, is_loopback};
 pub use mode::Mode;
+pub use upstream::{BaseUrl, Upstream};
+pub use variables::Variables;
+
+pub const FILE_NAME: &str = "dubtape.toml";
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot read {}: {source}", path.display())]
+    Unreadable { path: PathBuf, source: std::io::Error },
+    #[error("{}:{line}:{column}: {message}", path.display())]
+    Invalid { path: PathBuf, line: usize, column: usize, message: String },
+    #[error("DUBTAPE_MODE is `{0}`; use auto, replay, refresh, record or live")]
+    Mode(String),
+}
+
+#[derive(Debug, Clone)]
+pub struct Config {
+    pub root: PathBuf,
+    pub cwd: PathBuf,
+    /// The process's environment.
+    pub variables: Variables,
+    /// All of `.env.local`, then all of `.env`.
+    pub dotenv: Vec<(String, String)>,
+    pub ci: bool,
+    pub mode: Mode,
+    pub keep_errors: bool,
+    pub pace: bool,
+    pub wire: Wire,
+    /// The first that fits a host applies: flags, then base URL variables, then the file.
+    pub upstreams: Vec<Upstream>,
+    /// Extra roots to trust when calling a provider.
+    pub upstream_ca: Option<PathBuf>,
+    pub hosts: Hosts,
+    pub rules: rules::Rules,
+}
+
+impl Config {
+    pub fn load(cwd: &Path, variables: Variables) -> Result<Self, Error> {
+        let holding = |name| cwd.ancestors().find(|folder| folder.join(name).exists());
+        let root = holding(FILE_NAME).or_else(|| holding(".git")).unwrap_or(cwd).to_owned();
+        let file = file::read(&root.join(FILE_NAME))?;
+        let ci = variables.get("CI").is_some_and(|value| value != "0" && !value.eq_ignore_ascii_case("false"));
+        let mode = match (variables.get("DUBTAPE_MODE"), file.mode.unwrap_or_default()) {
+            (Some(name), _) => Mode::from_str(name.trim(), true).map_err(|_| Error::Mode(name.into()))?,
+            // A file that spells out the default does not mean that CI should record.
+            (None, Mode::Auto) if ci => Mode::Replay,
+            (None, mode) => mode,
+        };
+        let mut config = Self {
+            cwd: cwd.to_owned(),
+            dotenv: dotenv::read(&root, &variables)?,
+            variables,
+            ci,
+            mode,
+            keep_errors: file.keep_errors,
+            pace: file.pace,
+            wire: file.wire,
+            upstreams: Vec::new(),
+            upstream_ca: file.upstream_ca.map(|path| root.join(path)),
+            hosts: Hosts { record: file.hosts, allow: file.allow, block: file.block },
+            rules: rules::Rules { defaults: file.defaults, bind: file.bind, ignore: file.ignore, secret: file.secret },
+            root,
+        };
+        config.upstreams = upstream::in_variables(&config);
+        config.upstreams.extend(file.upstream.into_iter().map(|(name, url)| Upstream::new(name, url, FILE_NAME)));
+        Ok(config)
+    }
+
+    pub fn apply(&mut self, flags: Flags) {
+        self.mode = flags.mode.unwrap_or(self.mode);
+        self.wire = flags.wire.unwrap_or(self.wire);
+        self.keep_errors |= flags.keep_errors;
+        self.pace |= flags.pace;
+        self.upstream_ca = flags.upstream_ca.map(|path| self.cwd.join(path)).or(self.upstream_ca.take());
+        self.upstreams.splice(..0, flags.upstream.into_iter().rev());
+    }
+
+    /// A provider's key or base URL: from the environment, else from the `.env` files.
+    pub fn provider_variable(&self, name: &str) -> Option<&str> {
+        let saved = || self.dotenv.iter().find(|(key, value)| key == name && !value.is_empty());
+        self.variables.get(name).or_else(|| saved().map(|(_, value)| value.as_str()))
+    }
+
+    pub fn cassettes(&self) -> PathBuf {
+        self.root.join("cassettes")
+    }
+
+    pub fn goldens(&self) -> PathBuf {
+        self.root.join("goldens")
+    }
+
+    pub fn scenarios(&self) -> PathBuf {
+        self.root.join("scenarios")
+    }
+}
+
+/// A file's text without a byte order mark. A missing file is empty.
+fn read_text(path: &Path) -> Result<String, Error> {
+    match std::fs::read(path) {
+        Ok(bytes) => Ok(decode(&bytes)),
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(String::new()),
+        Err(source) => Err(Error::Unreadable { path: path.to_owned(), source }),
+    }
+}
+
+fn decode(bytes: &[u8]) -> String {
+    match bytes {
+        // Windows PowerShell's `>` writes UTF-16.
+        [0xff, 0xfe, rest @ ..] => {
+            String::from_utf16_lossy(&rest.as_chunks().0.iter().copied().map(u16::from_le_bytes).collect::<Vec<_>>())
+        }
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
+    }
+}

@@ -1,0 +1,69 @@
+//! The command line: one file per command, and the one place where errors become text and an exit status.
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::app::{Project, Status};
+use crate::config::Variables;
+use crate::report::console;
+use crate::secrets::Gate;
+
+/// An error means that the command could not do its job, and gives exit status 2. A finding is a [`Status`].
+type Outcome = Result<Status, Box<dyn std::error::Error>>;
+
+/// Record and replay LLM traffic, with scenarios and golden transcripts
+#[derive(Parser)]
+#[command(name = "dubtape", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+impl Command {
+    fn execute(self, _project: Project) -> Outcome {
+        match self {}
+    }
+}
+
+pub fn main() -> ExitCode {
+    let status = match Cli::try_parse() {
+        Ok(cli) => execute(cli.command),
+        Err(usage) => explain(&usage),
+    };
+    ExitCode::from(status.code())
+}
+
+fn execute(command: Command) -> Status {
+    match Project::find() {
+        Ok(project) => {
+            let gate = project.gate.clone();
+            command.execute(project).unwrap_or_else(|error| fail(&gate, &*error))
+        }
+        Err(error) => fail(&gate_without_a_project(), &error),
+    }
+}
+
+fn fail(gate: &Gate, error: &dyn std::error::Error) -> Status {
+    console::error(gate, &error.to_string());
+    Status::Error
+}
+
+/// clap quotes the argument that it rejects, which may be a key.
+fn explain(usage: &clap::Error) -> Status {
+    let text = gate_without_a_project().scrub(&usage.render().ansi().to_string());
+    if usage.use_stderr() {
+        console::err(&text);
+        Status::Error
+    } else {
+        console::out(&text);
+        Status::Passed
+    }
+}
+
+fn gate_without_a_project() -> Gate {
+    Gate::new(&[], &Variables::of_process().pairs()).expect("only a pattern can be invalid")
+}

@@ -1,0 +1,43 @@
+//! `dubtape.toml` as it is written.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::upstream::Name;
+use super::{BaseUrl, Error, HostPattern, Mode, Wire, rules};
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct File {
+    pub mode: Option<Mode>,
+    #[serde(alias = "keep_errors")]
+    pub keep_errors: bool,
+    pub pace: bool,
+    pub wire: Wire,
+    pub upstream: BTreeMap<Name, BaseUrl>,
+    #[serde(alias = "upstream_ca")]
+    pub upstream_ca: Option<PathBuf>,
+    pub hosts: Vec<HostPattern>,
+    pub allow: Vec<HostPattern>,
+    pub block: Vec<HostPattern>,
+    pub defaults: rules::Defaults,
+    pub bind: Vec<rules::Bind>,
+    pub ignore: Vec<rules::Ignore>,
+    pub secret: Vec<rules::Secret>,
+}
+
+pub fn read(path: &Path) -> Result<File, Error> {
+    let text = super::read_text(path)?;
+    // The line itself is not quoted: it may hold a secret, and this file's own rules are not known yet.
+    toml::from_str(&text).map_err(|error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        Error::Invalid {
+            path: path.to_owned(),
+            line: before.split('\n').count(),
+            column: before.chars().rev().take_while(|&c| c != '\n').count() + 1,
+            message: error.message().to_owned(),
+        }
+    })
+}

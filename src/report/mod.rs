@@ -1,0 +1,3 @@
+//! Views of what happened, for people and for other programs. It decides nothing.
+
+pub mod console;

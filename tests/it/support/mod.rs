@@ -1,0 +1,13 @@
+//! What the tests share. A test makes a [`Project`], tells its provider what to answer, and is the client in a [`Run`].
+
+mod http;
+mod project;
+mod provider;
+mod run;
+mod traffic;
+
+pub use self::http::{Answer, Call, Stream};
+pub use project::{Output, Project};
+pub use provider::{Provider, Reply, Seen};
+pub use run::Run;
+pub use traffic::*;
