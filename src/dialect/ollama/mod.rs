@@ -1,0 +1,56 @@
+//! Ollama's own API: chat, generate and embeddings.
+
+use serde_json::{Value, json};
+
+use super::common::ending::Events;
+use super::common::object::{Object, is_blank};
+use super::common::{blocks, media, parts, request, stream};
+use super::{Choice, Dialect, Prompt, chat};
+
+#[derive(Debug)]
+pub struct Ollama;
+
+impl Dialect for Ollama {
+    fn name(&self) -> &'static str {
+        "ollama"
+    }
+
+    fn claims(&self, path: &str, has_field: &dyn Fn(&str) -> bool) -> bool {
+        ["/api/chat", "/api/generate", "/api/embed", "/api/embeddings"].iter().any(|end| path.ends_with(end))
+            && has_field("model")
+    }
+
+    /// A stream that is cut after its first line is one JSON value, so an unstreamed answer is checked too.
+    fn is_closed(&self, events: &Events) -> bool {
+        events.backwards().next().is_some_and(|last| last["done"].as_bool().unwrap_or(!events.is_stream()))
+    }
+
+    fn read_request(&self, url: &str, body: &Value) -> Prompt {
+        let (mut prompt, mut body) = request::begin(self, url, body);
+        body.flatten("options");
+        body.0.retain(|_, value| !is_blank(value));
+        prompt.system = blocks::read(body.take("system"));
+        prompt.tools = body.objects("tools").map(request::tool).collect();
+        prompt.messages = body.objects("messages").map(chat::read_message).collect();
+        if body.has("prompt") || body.has("images") {
+            let message = json!({ "content": body.take("prompt"), "images": body.take("images") });
+            prompt.messages.push(chat::read_message(message.into()));
+        }
+        prompt.messages.extend(request::inputs(body.take("input")));
+        request::finish(prompt, body)
+    }
+
+    fn read_choices(&self, events: Vec<Object>) -> Vec<Choice> {
+        let (mut message, mut out, mut stop_reason) = (Object::default(), Vec::new(), None);
+        for mut event in events {
+            out.extend(media::embeddings_of(&event));
+            stream::merge(&mut message, event.object("message"));
+            let generated = json!({ "content": event.take("response"), "thinking": event.take("thinking") });
+            stream::merge(&mut message, generated.into());
+            stop_reason = event.string("done_reason").or(stop_reason);
+        }
+        message.discard(&["role"]);
+        out.extend(chat::read_parts(message));
+        Vec::from_iter((stop_reason.is_some() || !out.is_empty()).then(|| parts::choice(out, stop_reason)))
+    }
+}
