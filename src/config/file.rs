@@ -26,6 +26,7 @@ pub struct File {
     pub bind: Vec<rules::Bind>,
     pub ignore: Vec<rules::Ignore>,
     pub secret: Vec<rules::Secret>,
+    pub prices: super::prices::Prices,
 }
 
 pub fn read(path: &Path) -> Result<File, Error> {

@@ -6,6 +6,7 @@ mod file;
 mod flags;
 mod hosts;
 mod mode;
+pub mod prices;
 pub mod providers;
 pub mod rules;
 mod upstream;
@@ -51,6 +52,7 @@ pub struct Config {
     pub upstream_ca: Option<PathBuf>,
     pub hosts: Hosts,
     pub rules: rules::Rules,
+    pub prices: prices::Prices,
 }
 
 impl Config {
@@ -74,6 +76,7 @@ impl Config {
             keep_errors: file.keep_errors,
             pace: file.pace,
             wire: file.wire,
+            prices: file.prices,
             upstreams: Vec::new(),
             upstream_ca: file.upstream_ca.map(|path| root.join(path)),
             hosts: Hosts { record: file.hosts, allow: file.allow, block: file.block },

@@ -9,6 +9,8 @@ use std::ops::AddAssign;
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::config::prices::Price;
+
 /// A request.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Prompt {
@@ -233,6 +235,20 @@ pub struct Usage {
 }
 
 impl Usage {
+    /// Dollars for one call. A long prompt can have another rate, so add up costs and not usages.
+    pub fn cost(&self, price: &Price) -> f64 {
+        let long = price.long_prompt.filter(|long| self.input > long.above);
+        let (input_factor, output_factor) = long.map_or((1.0, 1.0), |long| (long.input_factor, long.output_factor));
+        let input = self.uncached() as f64 * price.input
+            + self.cached as f64 * price.cached
+            + self.cache_write as f64 * price.cache_write;
+        (input * input_factor + self.output as f64 * price.output * output_factor) / 1e6
+    }
+
+    pub fn uncached(&self) -> u64 {
+        self.input.saturating_sub(self.cached).saturating_sub(self.cache_write)
+    }
+
     pub fn total(&self) -> u64 {
         self.input.saturating_add(self.output)
     }

@@ -127,7 +127,8 @@ pub(super) fn read_message(mut message: Object) -> Message {
 pub(super) fn read_parts(mut message: Object) -> Vec<Part> {
     message.discard(blocks::CACHE_MARKERS);
     message.discard(&["provider_metadata", "provider_specific_fields", "extra_content", "channel", "parsed"]);
-    let mut out = parts::data_fields(&mut message, &["name", "prefix"]);
+    let mut out = parts::data_fields(&mut message, &["name"]);
+    out.extend((message.take("prefix") == true).then(|| parts::data("prefix", true.into())));
     out.extend(read_reasoning(&mut message));
     for mut tool in message.objects("executed_tools") {
         let name = tool.any_string(&["name", "type"]);
@@ -150,7 +151,7 @@ pub(super) fn read_parts(mut message: Object) -> Vec<Part> {
     for mut call in message.objects("tool_calls").chain(legacy.map(Object::from)) {
         call.flatten("function");
         call.flatten("custom");
-        let arguments = if call.has("input") { call.take("input") } else { call.take("arguments") };
+        let arguments = call.take(if is_blank(call.get("input")) { "arguments" } else { "input" });
         out.push(parts::call(call.string("id"), call.string("name"), arguments, false));
         call.discard(&["type", "index", "cache_control", "extra_content", "parsed_arguments"]);
         out.extend(call.leftover());

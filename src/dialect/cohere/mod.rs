@@ -67,7 +67,9 @@ impl Dialect for Cohere {
 }
 
 fn assemble(events: Vec<Object>) -> Object {
-    let (mut body, mut listed) = (Object::default(), BTreeMap::<(&str, u64), Object>::new());
+    let (mut body, mut listed) = (Object::default(), BTreeMap::<(&str, u64, usize), Object>::new());
+    // Text that follows reasoning may start at index 0 again.
+    let mut blocks_started = 0;
     for mut event in events {
         if let Some(kind) = event.string("event_type") {
             match kind.as_str() {
@@ -81,10 +83,10 @@ fn assemble(events: Vec<Object>) -> Object {
         } else if event.has("type") {
             let (index, mut delta) = (stream::index(&mut event, "index"), event.object("delta"));
             let mut message = delta.object("message");
+            blocks_started += usize::from(event.get("type") == "content-start");
             for field in ["content", "tool_calls", "citations"] {
-                message
-                    .objects(field)
-                    .for_each(|piece| stream::merge(listed.entry((field, index)).or_default(), piece));
+                let place = if field == "content" { (field, 0, blocks_started) } else { (field, index, 0) };
+                message.objects(field).for_each(|piece| stream::merge(listed.entry(place).or_default(), piece));
             }
             delta.0.insert("message".to_owned(), message.into_value());
             stream::merge(&mut body, delta);
@@ -92,7 +94,7 @@ fn assemble(events: Vec<Object>) -> Object {
             stream::merge(&mut body, event);
         }
     }
-    for ((field, _), item) in listed {
+    for ((field, ..), item) in listed {
         stream::merge(&mut body, json!({ "message": { field: [item.into_value()] } }).into());
     }
     body

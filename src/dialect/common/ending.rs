@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::errors;
-use super::object::items;
+use super::object::{is_blank, items};
 use super::stream::payload;
 use crate::dialect::Ending;
 use crate::wire::{Document, Event, Framing};
@@ -35,7 +35,7 @@ impl Events<'_> {
         let mut finished = BTreeMap::new();
         for event in self.backwards() {
             for choice in items(&event[list]) {
-                let has_reason = choice[reason].as_str().is_some_and(|reason| !matches!(reason, "" | "not_finished"));
+                let has_reason = !is_blank(&choice[reason]) && choice[reason] != 0;
                 *finished.entry(choice["index"].as_u64().unwrap_or(0)).or_insert(false) |= has_reason;
             }
         }

@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::object::is_blank;
+use crate::config::prices::Prices;
 use crate::dialect::Usage;
 use crate::wire::Document;
 use crate::wire::json::{self, Cursor};
@@ -13,6 +14,13 @@ pub struct Metered {
     pub id: Option<String>,
     pub model: Option<String>,
     pub usage: Option<Usage>,
+}
+
+impl Metered {
+    /// Dollars, unless the model, its price or the token counts are unknown.
+    pub fn cost(&self, prices: &Prices) -> Option<f64> {
+        Some(self.usage?.cost(&prices.get(self.model.as_deref()?)?))
+    }
 }
 
 /// Azure opens with a chunk that names no model, and gateways add events after the one with the counts.
@@ -121,7 +129,7 @@ fn usage(counts: &Value) -> Option<Usage> {
     let cache_apart = if counts["prompt_tokens"].is_null() { read_apart.saturating_add(written_apart) } else { 0 };
     let input = input.unwrap_or(0).saturating_add(cache_apart).saturating_add(tools_apart);
     let output = output.unwrap_or(0).saturating_add(thought_apart);
-    Some(Usage {
+    let mut usage = Usage {
         input,
         cached: read_apart.max(count(&[
             "/prompt_tokens_details/cached_tokens",
@@ -142,5 +150,13 @@ fn usage(counts: &Value) -> Option<Usage> {
             "/reasoning_tokens",
             "/tokens/reasoning_tokens",
         ])),
-    })
+    };
+    // A part that is larger than its whole shows that this host counted it apart after all.
+    if usage.cached > usage.input {
+        usage.input = usage.input.saturating_add(usage.cached);
+    }
+    if usage.reasoning > usage.output {
+        usage.output = usage.output.saturating_add(usage.reasoning);
+    }
+    Some(usage)
 }

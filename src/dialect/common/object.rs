@@ -83,11 +83,17 @@ impl Object {
         self.take(field).into()
     }
 
-    /// Moves the fields of a nested object up into this one.
+    /// Moves the fields of a nested object up into this one. Where a name is taken, the field goes by its path.
     pub fn flatten(&mut self, field: &str) {
         if self.get(field).is_object() {
-            let nested = self.object(field);
-            self.0.extend(nested.0.into_iter().filter(|(_, value)| !value.is_null()));
+            for (name, value) in self.object(field).0 {
+                let known = self.get(&name);
+                if known.is_null() || is_blank(known) && !is_blank(&value) {
+                    self.0.insert(name, value);
+                } else if !is_blank(&value) && *known != value {
+                    self.0.insert(format!("{field}.{name}"), value);
+                }
+            }
         }
     }
 

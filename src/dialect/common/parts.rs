@@ -103,11 +103,14 @@ pub fn json_result(value: Value) -> Part {
 
 /// The other fields of a citation are offsets and ids.
 pub fn citation(mut cited: Object) -> Part {
-    ["url_citation", "file", "web", "retrievedContext", "maps", "document"].iter().for_each(|kind| cited.flatten(kind));
+    let retrieved = cited.object("retrievedContext");
+    let quote = retrieved.get("text").as_str().map(str::to_owned);
+    cited.0.extend(retrieved.0);
+    ["url_citation", "file", "web", "maps"].iter().for_each(|kind| cited.flatten(kind));
     Part::Citation {
         title: cited.any_string(&["title", "document_title", "filename", "name"]),
         source: cited.any_string(&["url", "uri", "source", "value"]),
-        quote: cited.any_string(&["cited_text"]),
+        quote: cited.any_string(&["cited_text"]).or(quote),
     }
 }
 

@@ -18,7 +18,8 @@ impl Dialect for Converse {
     }
 
     fn claims(&self, path: &str, _: &dyn Fn(&str) -> bool) -> bool {
-        ["/converse", "/converse-stream"].iter().any(|end| path.ends_with(end)) && path.contains("/model/")
+        ["/converse", "/converse-stream", "/count-tokens"].iter().any(|end| path.ends_with(end))
+            && path.contains("/model/")
     }
 
     fn tracking_fields(&self) -> &'static [&'static str] {
@@ -31,6 +32,9 @@ impl Dialect for Converse {
 
     fn read_request(&self, url: &str, body: &Value) -> Prompt {
         let (mut prompt, mut body) = request::begin(self, url, body);
+        // A token count wraps the request that it counts.
+        body.flatten("input");
+        body.flatten("converse");
         prompt.system = read_blocks(body.take("system"));
         body.flatten("inferenceConfig");
         body.flatten("toolConfig");
@@ -42,6 +46,9 @@ impl Dialect for Converse {
     fn read_choices(&self, events: Vec<Object>) -> Vec<Choice> {
         let (mut whole, mut content, mut stop_reason) = (Vec::new(), BTreeMap::<u64, Object>::new(), None);
         for mut event in events {
+            if event.has("inputTokens") {
+                return vec![parts::choice(parts::data_fields(&mut event, &["inputTokens"]), None)];
+            }
             for name in ["messageStop", "contentBlockStart", "contentBlockDelta"] {
                 event.flatten(name);
             }

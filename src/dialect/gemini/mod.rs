@@ -30,7 +30,7 @@ impl Dialect for Gemini {
     fn is_closed(&self, events: &Events) -> bool {
         !events.is_stream()
             || events.all_finished("candidates", "finishReason")
-            || events.backwards().any(|event| event["promptFeedback"]["blockReason"].is_string())
+            || events.backwards().any(|event| !event["promptFeedback"]["blockReason"].is_null())
     }
 
     fn read_request(&self, url: &str, body: &Value) -> Prompt {
@@ -67,7 +67,7 @@ impl Dialect for Gemini {
             }
             let mut other = media::embeddings_of(&event);
             other.extend(parts::data_fields(&mut event, &["totalTokens"]));
-            let blocked = event.object("promptFeedback").string("blockReason");
+            let blocked = enum_name(event.object("promptFeedback").take("blockReason"), BLOCK_REASONS);
             if blocked.is_some() || !other.is_empty() {
                 return vec![parts::choice(other, blocked)];
             }
@@ -88,7 +88,7 @@ struct Draft {
 impl Draft {
     fn add(&mut self, mut candidate: Object) {
         self.parts.extend(read_content(candidate.object("content")).parts);
-        self.stop_reason = candidate.string("finishReason").or(self.stop_reason.take());
+        self.stop_reason = enum_name(candidate.take("finishReason"), FINISH_REASONS).or(self.stop_reason.take());
         let (mut grounding, mut cited) = (candidate.object("groundingMetadata"), candidate.object("citationMetadata"));
         let mut sources = parts::data_fields(&mut grounding, &["webSearchQueries"]);
         let listed = grounding.objects("groundingChunks").chain(cited.objects("citationSources"));
@@ -104,6 +104,16 @@ impl Draft {
             }
         }
     }
+}
+
+const FINISH_REASONS: &[&str] = &["STOP", "MAX_TOKENS", "SAFETY", "RECITATION", "OTHER"];
+const BLOCK_REASONS: &[&str] = &["SAFETY", "OTHER"];
+
+/// Google's older SDKs ask for enums as numbers, which count these names from one.
+fn enum_name(value: Value, names: &[&str]) -> Option<String> {
+    let Some(number) = value.as_u64() else { return value.as_str().map(str::to_owned) };
+    let name = names.get(usize::try_from(number.checked_sub(1)?).ok()?);
+    Some(name.map_or_else(|| number.to_string(), |name| (*name).to_owned()))
 }
 
 /// The API takes every field in two spellings. Only this level is changed, since deeper keys may be the user's own.
@@ -159,7 +169,8 @@ fn read_part(part: Object) -> Vec<Part> {
                 out.push(parts::call(inner.string("id"), code(), std::mem::take(&mut inner).into_value(), true));
             }
             "codeExecutionResult" => {
-                let failed = inner.string("outcome").is_some_and(|outcome| outcome != "OUTCOME_OK");
+                let failed =
+                    enum_name(inner.take("outcome"), &["OUTCOME_OK"]).is_some_and(|outcome| outcome != "OUTCOME_OK");
                 let output = Vec::from_iter(parts::text(inner.string("output")));
                 out.push(parts::result(inner.string("id"), code(), output, failed));
             }

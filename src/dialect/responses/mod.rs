@@ -132,7 +132,8 @@ fn read_item(mut item: Object) -> Message {
             (Role::User, vec![parts::data(&kind, rest(&mut item))])
         }
         _ if kind.ends_with("_output") => {
-            let result = parts::result(call_id, None, vec![parts::json_result(rest(&mut item))], failed);
+            let tool = kind.trim_end_matches("_output").trim_end_matches("_call").to_owned();
+            let result = parts::result(call_id, Some(tool), vec![parts::json_result(rest(&mut item))], failed);
             (if by_provider { Role::Assistant } else { Role::Tool }, vec![result])
         }
         _ => match kind.strip_suffix("_call") {
