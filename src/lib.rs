@@ -8,6 +8,7 @@ pub mod dialect;
 pub mod disk;
 pub mod matching;
 pub mod report;
+pub mod scenario;
 pub mod scope;
 pub mod secrets;
 pub mod wire;

@@ -9,6 +9,7 @@ mod mode;
 pub mod prices;
 pub mod providers;
 pub mod rules;
+pub mod units;
 mod upstream;
 mod variables;
 

@@ -1,3 +1,4 @@
 //! Views of what happened, for people and for other programs. It decides nothing.
 
 pub mod console;
+pub mod suite;

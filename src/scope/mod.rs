@@ -1,6 +1,7 @@
 //! Decides whether a request is answered, forwarded or a miss, and keeps the ledger of what happened. No sockets.
 
 mod ledger;
+pub mod script;
 mod traffic;
 
 use std::path::PathBuf;

@@ -1,0 +1,139 @@
+//! Amounts as people write them: `30s`, `200MB`, `$0.50`, `80%`.
+
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+/// A length of time with its unit, such as `500ms`, `30s` or `2m`.
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+pub struct Time(pub Duration);
+
+impl TryFrom<String> for Time {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let signed = if text == "0" { Ok(jiff::SignedDuration::ZERO) } else { text.trim().to_lowercase().parse() };
+        let duration = signed.ok().and_then(|signed: jiff::SignedDuration| Duration::try_from(signed).ok());
+        let year = Duration::from_secs(365 * 24 * 3600);
+        let duration = duration.filter(|duration| *duration <= year);
+        duration.map(Self).ok_or_else(|| format!("`{text}` is not a time with a unit, such as 500ms, 30s or 2m"))
+    }
+}
+
+impl fmt::Display for Time {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self.0.as_millis() {
+            millis @ ..1000 => write!(formatter, "{millis}ms"),
+            millis => write!(formatter, "{}s", (millis / 10) as f64 / 100.0),
+        }
+    }
+}
+
+/// An amount of memory with its unit, such as `200MB` or `1.5GiB`.
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+pub struct Size(pub u64);
+
+impl TryFrom<String> for Size {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+        let bytes = match unit.trim().to_lowercase().as_str() {
+            "b" => Some(1),
+            "kb" => Some(1000),
+            "mb" => Some(1_000_000),
+            "gb" => Some(1_000_000_000),
+            "kib" => Some(1 << 10),
+            "mib" => Some(1 << 20),
+            "gib" => Some(1 << 30),
+            _ => None,
+        };
+        let size = amount(number).zip(bytes).map(|(number, bytes)| Self((number * f64::from(bytes)) as u64));
+        size.ok_or_else(|| format!("`{text}` is not a size with a unit, such as 200MB or 1.5GiB"))
+    }
+}
+
+impl fmt::Display for Size {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}MB", (self.0 / 100_000) as f64 / 10.0)
+    }
+}
+
+/// US dollars, such as `0.50` or `$2`.
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+pub struct Dollars(pub f64);
+
+impl FromStr for Dollars {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let dollars = amount(text.trim().trim_start_matches('$'));
+        dollars.map(Self).ok_or_else(|| format!("`{text}` is not an amount of dollars, such as 0.50"))
+    }
+}
+
+impl TryFrom<String> for Dollars {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl fmt::Display for Dollars {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let exact = format!("{:.6}", self.0);
+        let (cents, rest) = exact.split_at(exact.len().saturating_sub(4));
+        write!(formatter, "${cents}{}", rest.trim_end_matches('0'))
+    }
+}
+
+/// A share from 0 to 1, such as `0.8` or `80%`.
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+pub struct Share(pub f64);
+
+impl TryFrom<String> for Share {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let share = text.strip_suffix('%').map_or_else(|| amount(&text), |percent| Some(amount(percent)? / 100.0));
+        let share = share.filter(|share| *share <= 1.0);
+        share.map(Self).ok_or_else(|| format!("`{text}` is not a share from 0 to 1, such as 0.8 or 80%"))
+    }
+}
+
+fn amount(text: &str) -> Option<f64> {
+    text.trim().parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read<T: TryFrom<String>>(text: &str) -> Option<T> {
+        T::try_from(text.to_owned()).ok()
+    }
+
+    #[test]
+    fn amounts_are_read_in_their_usual_spellings() {
+        assert_eq!(read("1m 30S"), Some(Time(Duration::from_secs(90))));
+        assert_eq!(read("1.5s"), Some(Time(Duration::from_millis(1500))));
+        assert_eq!(read("1.5 KiB"), Some(Size(1536)));
+        assert_eq!(read("$0.50"), Some(Dollars(0.5)));
+        assert_eq!(read("80%"), Some(Share(0.8)));
+        assert_eq!([Dollars(2.0), Dollars(0.00125)].map(|dollars| dollars.to_string()), ["$2.00", "$0.00125"]);
+    }
+
+    #[test]
+    fn an_amount_that_could_mean_two_things_is_refused() {
+        assert_eq!((read::<Time>("30"), read::<Time>("-1s"), read::<Size>("200")), (None, None, None));
+        assert_eq!((read::<Share>("80"), read::<Dollars>("0,50"), read::<Dollars>("NaN")), (None, None, None));
+    }
+}

@@ -1,0 +1,103 @@
+//! How a written value is compared with a subject. `None` means that the two cannot be compared, which fails both a
+//! matcher and its opposite.
+
+use serde_json::Value;
+
+use super::reader::Literal;
+use super::subject::Subject;
+
+pub fn equals(subject: &Subject, literal: &Literal) -> bool {
+    match (subject, &literal.written, &literal.value) {
+        (Subject::Text(_) | Subject::Request(_), Some(text), _) => subject.as_text().trim() == text.trim(),
+        (Subject::Named(..), ..) => is_item(subject, literal.written.as_deref(), &literal.value),
+        (Subject::List(items), _, Value::Array(wanted)) => {
+            let same = |(item, wanted): (&Subject, &Value)| match item {
+                Subject::Named(..) => is_item(item, wanted.as_str(), wanted),
+                _ => fits(&item.as_item(), wanted, Fields::All),
+            };
+            items.len() == wanted.len() && items.iter().zip(wanted).all(same)
+        }
+        (Subject::List(items), written, wanted) => {
+            matches!(&items[..], [only] if is_item(only, written.as_deref(), wanted))
+        }
+        _ => subject.as_json().is_some_and(|actual| fits(&actual, &literal.value, Fields::All)),
+    }
+}
+
+/// Whether `subject` holds all of `literals`, each after the one before.
+pub fn holds_in_order(subject: &Subject, literals: &[Literal]) -> Option<bool> {
+    let texts: Option<Vec<&str>> = literals.iter().map(|literal| literal.written.as_deref()).collect();
+    if let Some(texts) = texts.filter(|_| !matches!(subject, Subject::List(_))) {
+        let text = subject.as_text();
+        return Some(texts.iter().try_fold(&*text, |rest, piece| Some(rest.split_once(piece)?.1)).is_some());
+    }
+    let Some(items) = subject.items() else {
+        let object = subject.as_json().filter(Value::is_object)?;
+        return Some(literals.iter().all(|literal| fits(&object, &literal.value, Fields::Given)));
+    };
+    let mut rest = items.iter();
+    Some(literals.iter().all(|literal| rest.any(|item| is_item(item, literal.written.as_deref(), &literal.value))))
+}
+
+pub fn lacks(subject: &Subject, literal: &Literal) -> Option<bool> {
+    match (subject, &literal.written) {
+        (Subject::Request(_), Some(text)) => Some(!subject.all_text().contains(text)),
+        _ => holds_in_order(subject, std::slice::from_ref(literal)).map(|holds| !holds),
+    }
+}
+
+fn is_item(item: &Subject, written: Option<&str>, wanted: &Value) -> bool {
+    match (item, written) {
+        (Subject::Named(name, _) | Subject::Text(name), Some(written)) => name == written,
+        _ => fits(&item.as_item(), wanted, Fields::Given),
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Fields {
+    All,
+    /// An object may have more fields than were written.
+    Given,
+}
+
+fn fits(actual: &Value, wanted: &Value, fields: Fields) -> bool {
+    match (actual, wanted) {
+        (Value::Object(actual), Value::Object(wanted)) => {
+            (fields == Fields::Given || actual.len() == wanted.len())
+                && wanted.iter().all(|(key, wanted)| actual.get(key).is_some_and(|actual| fits(actual, wanted, fields)))
+        }
+        (Value::Array(actual), Value::Array(wanted)) => {
+            actual.len() == wanted.len()
+                && actual.iter().zip(wanted).all(|(actual, wanted)| fits(actual, wanted, fields))
+        }
+        (Value::Number(actual), Value::Number(wanted)) if actual.is_f64() || wanted.is_f64() => {
+            actual.as_f64() == wanted.as_f64()
+        }
+        _ => actual == wanted,
+    }
+}
+
+/// Whether a Markdown heading reads `title`, in any letter case, and has something under it.
+pub fn has_section(markdown: &str, title: &str) -> bool {
+    let plain = |text: &str| text.trim_matches(['#', '*', '_', ':', ' ', '\t']).to_lowercase();
+    let title = plain(title);
+    let (mut fenced, mut open) = (false, None);
+    let mut lines = markdown.lines().map(str::trim).peekable();
+    while let Some(line) = lines.next() {
+        fenced ^= line.starts_with("```") || line.starts_with("~~~");
+        let hashes = line.bytes().take_while(|byte| *byte == b'#').count();
+        let mut underlined = |mark| lines.next_if(|next| next.len() > 1 && next.chars().all(|c| c == mark)).is_some();
+        let level = match hashes {
+            _ if fenced || line.is_empty() => None,
+            1..=6 if line[hashes..].starts_with([' ', '\t']) => Some(hashes),
+            _ if underlined('=') => Some(1),
+            _ => underlined('-').then_some(2),
+        };
+        match level {
+            Some(level) if open.is_none_or(|open| level <= open) => open = (plain(line) == title).then_some(level),
+            None if open.is_some() && !line.is_empty() => return true,
+            _ => {}
+        }
+    }
+    false
+}

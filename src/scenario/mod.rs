@@ -1,0 +1,37 @@
+//! Scenarios: end-to-end tests as data. This reads, selects, runs and judges them; `report` shows how they went.
+
+mod compare;
+mod expect;
+mod format;
+mod grader;
+pub mod matchers;
+pub mod process;
+mod reader;
+pub mod schedule;
+mod schema;
+pub mod select;
+pub mod service;
+pub mod subject;
+mod suite;
+mod tree;
+mod validate;
+pub mod workspace;
+pub mod yaml;
+
+use std::path::Path;
+
+pub use schema::schema;
+pub use suite::{Case, Problem, Problems, Suite, read_script};
+
+/// The name that `given` is most likely a slip for.
+fn nearest<'a>(given: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let given = given.to_lowercase().replace('-', "_");
+    let likeness = |name: &str| similar::TextDiff::from_chars(given.as_str(), name).ratio();
+    let close = names.map(|name| (likeness(name), name)).filter(|(likeness, _)| *likeness >= 0.6);
+    close.max_by(|a, b| a.0.total_cmp(&b.0).then(b.1.cmp(a.1))).map(|(_, name)| name)
+}
+
+/// A relative path as it is spelled on every system.
+fn slashed(path: &Path) -> String {
+    path.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/")
+}

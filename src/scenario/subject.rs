@@ -1,0 +1,188 @@
+//! What matchers look at: output, JSON, tool calls, events and requests, each readable as text and as JSON.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::{Value, json};
+
+use crate::dialect::{Part, Prompt};
+use crate::wire::{Document, json};
+
+#[derive(Debug, Clone)]
+pub enum Subject {
+    /// A file or a value that is not there, with the words that say so.
+    Missing(&'static str),
+    Text(String),
+    /// Any JSON but a string or an array.
+    Json(Value),
+    /// A tool call or an event, which its name alone can stand for.
+    Named(String, Value),
+    List(Vec<Subject>),
+    Request(Box<Sent>),
+    /// All the requests. What must be there may be in any of them, and everything else must hold for each.
+    Requests(Vec<Subject>),
+}
+
+#[derive(Debug, Clone)]
+pub struct Sent {
+    /// What the model reads: the system prompt, the tools and the messages.
+    text: String,
+    pub system: String,
+    pub tools: Vec<String>,
+    body: Value,
+}
+
+impl Subject {
+    pub fn text(text: &str) -> Self {
+        Self::Text(text.replace("\r\n", "\n"))
+    }
+
+    pub fn json(value: Value) -> Self {
+        match value {
+            Value::String(text) => Self::text(&text),
+            Value::Array(items) => Self::List(items.into_iter().map(Self::json).collect()),
+            other => Self::Json(other),
+        }
+    }
+
+    pub fn tool_call(name: &str, arguments: &Value) -> Self {
+        Self::Named(name.to_owned(), json!({ "tool": name, "args": arguments }))
+    }
+
+    /// Server-sent events, or one JSON object to a line. Without an `event:` field, the data's `type` is the name.
+    pub fn events(text: &str) -> Vec<Self> {
+        let document = Document::from_text(text.to_owned());
+        let event = |event: &crate::wire::Event| {
+            let data = event.json().or_else(|| Some(event.data()?.0.into()));
+            let is_sse = document.framing == crate::wire::Framing::Sse;
+            let data = data.or(event.name.map(|_| Value::Null)).filter(|data| is_sse || data.is_object())?;
+            let name = event.name.or(data["type"].as_str()).unwrap_or("message").to_owned();
+            Some(Self::Named(name.clone(), json!({ "event": name, "data": data })))
+        };
+        document.events().iter().filter_map(event).collect()
+    }
+
+    /// `prompt` is `None` for a request in no known dialect.
+    pub fn request(prompt: Option<&Prompt>, body: &Value) -> Self {
+        let Some(prompt) = prompt else {
+            let sent = Sent { text: strings(body), system: String::new(), tools: Vec::new(), body: body.clone() };
+            return Self::Request(Box::new(sent));
+        };
+        let later_system = prompt.messages.iter().filter(|message| message.role == crate::dialect::Role::System);
+        let system = said(prompt.system.iter().chain(later_system.flat_map(|message| &message.parts)));
+        let tools = prompt.tools.iter().flat_map(|tool| {
+            [Some(tool.name.clone()), tool.description.clone(), tool.parameters.as_ref().map(Value::to_string)]
+        });
+        let messages = prompt.messages.iter().map(|message| said(&message.parts));
+        let pieces = [said(&prompt.system)].into_iter().chain(tools.flatten()).chain(messages);
+        let text = pieces.filter(|piece| !piece.is_empty()).collect::<Vec<_>>().join("\n");
+        let tools = prompt.tools.iter().map(|tool| tool.name.clone()).collect();
+        Self::Request(Box::new(Sent { text, system, tools, body: body.clone() }))
+    }
+
+    pub fn as_text(&self) -> Cow<'_, str> {
+        match self {
+            Self::Missing(words) => Cow::Borrowed(words),
+            Self::Text(text) => text.into(),
+            Self::Request(sent) => (&sent.text).into(),
+            Self::Json(value) | Self::Named(_, value) => value.to_string().into(),
+            Self::List(items) if items.is_empty() => "[]".into(),
+            Self::List(items) | Self::Requests(items) => {
+                items.iter().map(Self::as_text).collect::<Vec<_>>().join("\n").into()
+            }
+        }
+    }
+
+    /// Where to look for what must not be there. In a request, that includes the fields that the model does not read.
+    pub fn all_text(&self) -> Cow<'_, str> {
+        match self {
+            Self::Request(sent) => format!("{}\n{}", sent.text, strings(&sent.body)).into(),
+            _ => self.as_text(),
+        }
+    }
+
+    /// A text is read as JSON, if it is that.
+    pub fn as_json(&self) -> Option<Value> {
+        match self {
+            Self::Missing(_) => None,
+            Self::Text(text) => json::to_value(text.trim_start_matches('\u{feff}')),
+            other => Some(other.as_item()),
+        }
+    }
+
+    /// As part of a JSON array, where a text is a string.
+    pub fn as_item(&self) -> Value {
+        match self {
+            Self::Missing(_) => Value::Null,
+            Self::Text(text) => text.as_str().into(),
+            Self::Json(value) | Self::Named(_, value) => value.clone(),
+            Self::Request(sent) => sent.body.clone(),
+            Self::List(items) | Self::Requests(items) => items.iter().map(Self::as_item).collect(),
+        }
+    }
+
+    /// The items of a list, or of a text that is a JSON array.
+    pub fn items(&self) -> Option<Cow<'_, [Self]>> {
+        match self {
+            Self::List(items) | Self::Requests(items) => Some(items.into()),
+            Self::Text(_) => match self.as_json()? {
+                Value::Array(items) => Some(items.into_iter().map(Self::json).collect()),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    /// The first thing here that reports an error.
+    pub fn error(&self) -> Option<String> {
+        static MESSAGE: LazyLock<Regex> = LazyLock::new(|| {
+            let line =
+                r"^\s*(?i:error|fatal|panic)(\[\w+\])?:|\b(ERROR|FATAL|CRITICAL)\b|(Error|Exception)( \[\w+\])?:";
+            Regex::new(&format!(r"{line}|^Traceback \(most recent|' .*panicked at ")).expect("a fixed pattern")
+        });
+        let is_set =
+            |value: &Value| ![Value::Null, false.into(), 0.into(), "".into(), json!([]), json!({})].contains(value);
+        let reports = |value: &Value| {
+            ["error", "errors", "is_error"].iter().any(|key| is_set(&value[key])) || value["type"] == "error"
+        };
+        match self {
+            Self::Missing(_) | Self::Request(_) => None,
+            Self::Text(text) => match self.as_json() {
+                Some(value) if value.is_object() => reports(&value).then(|| text.clone()),
+                _ => text
+                    .lines()
+                    .find(|line| MESSAGE.is_match(line) || json::to_value(line).is_some_and(|value| reports(&value)))
+                    .map(str::to_owned),
+            },
+            Self::Json(value) => reports(value).then(|| value.to_string()),
+            Self::Named(name, value) => {
+                let failed = value.get("event").is_some() && (name.ends_with("error") || name.ends_with("failed"));
+                (failed || reports(&value["data"])).then(|| value.to_string())
+            }
+            Self::List(items) | Self::Requests(items) => items.iter().find_map(Self::error),
+        }
+    }
+}
+
+pub fn said<'a>(parts: impl IntoIterator<Item = &'a Part>) -> String {
+    let text = |part: &Part| match part {
+        Part::Text { text } | Part::Reasoning { text } | Part::Refusal { text } => Some(text.clone()),
+        Part::ToolCall(call) => Some(format!("{} {}", call.name, call.arguments)),
+        Part::ToolResult(result) => Some(said(&result.parts)),
+        Part::Data { value, .. } | Part::Unknown { value } => Some(strings(value)),
+        Part::Citation { quote, .. } => quote.clone(),
+        Part::Media(_) | Part::Embedding { .. } => None,
+    };
+    parts.into_iter().filter_map(text).collect::<Vec<_>>().join("\n").replace("\r\n", "\n")
+}
+
+/// Every value in `value`, one to a line.
+fn strings(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(strings).collect::<Vec<_>>().join("\n"),
+        Value::Object(fields) => fields.values().map(strings).collect::<Vec<_>>().join("\n"),
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,144 @@
+//! A scenario's fresh folder: filled from fixtures, compared afterwards, and kept if the scenario fails.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use globset::{Glob, GlobSet, GlobSetBuilder};
+use sha2::{Digest, Sha256};
+use walkdir::WalkDir;
+
+use crate::disk::Error;
+
+/// Folders that tools keep for themselves. They are copied, but what happens in them is no change to the workspace.
+const TOOL_FOLDERS: [&str; 8] =
+    [".git", "__pycache__", "node_modules", ".venv", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store"];
+
+pub struct Workspace {
+    folder: tempfile::TempDir,
+    /// The folder with symlinks resolved, as the program will see it.
+    pub path: PathBuf,
+    /// The files that it took from the scenarios that it needs.
+    inherited: Vec<PathBuf>,
+}
+
+/// Each file's path in the workspace, and a digest of its content.
+#[derive(Debug, Default)]
+pub struct Snapshot(BTreeMap<PathBuf, [u8; 32]>);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Change {
+    Added,
+    Changed,
+    Removed,
+}
+
+/// What a scenario leaves to those that need it.
+pub struct Produce {
+    workspace: Workspace,
+    files: Vec<PathBuf>,
+}
+
+impl Workspace {
+    pub fn new(fixtures: &[PathBuf], needed: &[&Produce]) -> Result<Self, Error> {
+        let folder = tempfile::tempdir().map_err(Error::on("make a folder in", &std::env::temp_dir()))?;
+        let path = folder.path().canonicalize().map_err(Error::on("read", folder.path()))?;
+        for fixture in fixtures {
+            for entry in WalkDir::new(fixture).min_depth(1) {
+                let from = entry.map_err(|error| Error::on("read", fixture)(error.into()))?.into_path();
+                copy(&from, &path.join(from.strip_prefix(fixture).unwrap_or(&from)))?;
+            }
+        }
+        let mut inherited = Vec::new();
+        for (produce, file) in needed.iter().flat_map(|produce| produce.files.iter().map(move |file| (produce, file))) {
+            copy(&produce.workspace.path.join(file), &path.join(file))?;
+            inherited.push(file.clone());
+        }
+        Ok(Self { folder, path, inherited })
+    }
+
+    pub fn snapshot(&self) -> Result<Snapshot, Error> {
+        let mut files = BTreeMap::new();
+        let own = |entry: &walkdir::DirEntry| !TOOL_FOLDERS.iter().any(|name| entry.file_name() == *name);
+        for entry in WalkDir::new(&self.path).into_iter().filter_entry(own) {
+            let entry = entry.map_err(|error| Error::on("read", &self.path)(error.into()))?;
+            if entry.file_type().is_file() || entry.file_type().is_symlink() {
+                let name = entry.path().strip_prefix(&self.path).unwrap_or(entry.path()).to_owned();
+                files.insert(name, digest(entry.path()).map_err(Error::on("read", entry.path()))?);
+            }
+        }
+        Ok(Snapshot(files))
+    }
+
+    pub fn keep(self) -> PathBuf {
+        drop(self.folder.keep());
+        self.path
+    }
+
+    pub fn into_produce(self, changes: &[(PathBuf, Change)]) -> Produce {
+        let mut files: Vec<PathBuf> = changes.iter().map(|(file, _)| file).chain(&self.inherited).cloned().collect();
+        files.sort();
+        files.dedup();
+        Produce { workspace: self, files }
+    }
+}
+
+impl Snapshot {
+    pub fn changes_since(&self, before: &Self) -> Vec<(PathBuf, Change)> {
+        let written = self.0.iter().filter_map(|(file, digest)| match before.0.get(file) {
+            None => Some((file.clone(), Change::Added)),
+            Some(old) => (old != digest).then(|| (file.clone(), Change::Changed)),
+        });
+        let removed = before.0.keys().filter(|file| !self.0.contains_key(*file));
+        let mut changes: Vec<_> = written.chain(removed.map(|file| (file.clone(), Change::Removed))).collect();
+        changes.sort_by(|(a, _), (b, _)| a.cmp(b));
+        changes
+    }
+}
+
+/// A link is not followed: its content is where it points.
+pub fn open(path: &Path) -> io::Result<Box<dyn Read>> {
+    match std::fs::read_link(path) {
+        Ok(target) => Ok(Box::new(io::Cursor::new(format!("link to {}\n", target.display())))),
+        Err(_) => Ok(Box::new(std::fs::File::open(path)?)),
+    }
+}
+
+pub fn digest(path: &Path) -> io::Result<[u8; 32]> {
+    let (mut reader, mut hash, mut block) = (open(path)?, Sha256::new(), [0; 16 << 10]);
+    loop {
+        match reader.read(&mut block)? {
+            0 => return Ok(hash.finalize().into()),
+            length => hash.update(&block[..length]),
+        }
+    }
+}
+
+/// Makes `to` what `from` is: a folder, a file, a link, or not there.
+fn copy(from: &Path, to: &Path) -> Result<(), Error> {
+    let kind = from.symlink_metadata().ok().map(|metadata| metadata.file_type());
+    if kind.is_some_and(|kind| kind.is_dir()) {
+        return std::fs::create_dir_all(to).map_err(Error::on("make", to));
+    }
+    // Writing over a link would write to where it points, which may be outside the workspace.
+    crate::disk::remove(to)?;
+    let attempt = || {
+        to.parent().map(std::fs::create_dir_all).transpose()?;
+        match kind {
+            #[cfg(unix)]
+            Some(kind) if kind.is_symlink() => std::os::unix::fs::symlink(std::fs::read_link(from)?, to),
+            Some(_) if from.is_file() => std::fs::copy(from, to).map(drop),
+            _ => Ok(()),
+        }
+    };
+    attempt().map_err(Error::on("copy", from))
+}
+
+/// A glob that names a folder stands for all that is in it.
+pub fn globs(patterns: &[String]) -> Result<GlobSet, globset::Error> {
+    let mut set = GlobSetBuilder::new();
+    for pattern in patterns.iter().map(|pattern| pattern.trim_start_matches("./").trim_end_matches('/')) {
+        set.add(Glob::new(pattern)?).add(Glob::new(&format!("{pattern}/**"))?);
+    }
+    set.build()
+}
