@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::common::ending::Events;
 use super::common::object::Object;
 use super::common::{media, parts, request};
-use super::{Choice, Dialect, Prompt};
+use super::{Choice, Dialect, Failure, Prompt, Written, chat};
 
 #[derive(Debug)]
 pub struct Embeddings;
@@ -40,5 +40,9 @@ impl Dialect for Embeddings {
             parts::choice(vectors, None)
         };
         events.iter().filter(|body| body.has("data")).map(read).collect()
+    }
+
+    fn write_error(&self, failure: &Failure) -> Written {
+        chat::write::error(failure)
     }
 }

@@ -14,15 +14,18 @@ mod invoke;
 mod ollama;
 mod responses;
 mod script;
+#[cfg(test)]
+mod tests;
 
 use serde_json::Value;
 
-use crate::wire::Document;
+use crate::wire::{Document, json};
 pub use anthropic::is_anthropic;
 use common::ending::{self, Events};
 pub use common::errors::is_auth_or_billing;
 pub use common::meter::Metered;
 use common::object::Object;
+use common::write::{self, Frame};
 use common::{errors, meter, parts, request, stream};
 pub use conversation::{
     Answer, CallId, Choice, Media, Message, Part, Prompt, Role, Stop, Tool, ToolCall, ToolResult, Usage,
@@ -93,18 +96,19 @@ pub trait Dialect: Sync + std::fmt::Debug {
     }
 
     /// The provider's own error body and retry headers.
-    fn write_error(&self, failure: &Failure) -> Written {
-        let body = serde_json::json!({ "error": { "message": failure.message } }).to_string();
-        Written {
-            status: failure.status,
-            headers: vec![("content-type", "application/json".into())],
-            body: Document::from_text(body),
-        }
+    fn write_error(&self, failure: &Failure) -> Written;
+
+    /// The event with which the provider reports an error once a stream has begun. Most send their error body.
+    fn error_event(&self, failure: &Failure) -> Frame {
+        Frame::unnamed(json::to_value(&self.write_error(failure).body.text).unwrap_or_default())
     }
 
-    /// The first `after` events of a streamed answer, then the event with which the provider reports an error.
-    fn fail_stream(&self, answer: &Document, _after: usize, _failure: &Failure) -> Document {
-        answer.clone()
+    /// The first `after` events of a streamed answer, but never its last, and then the provider's error event.
+    fn fail_stream(&self, answer: &Document, after: usize, failure: &Failure) -> Document {
+        match answer.is_stream() {
+            true => write::failed_stream(answer, after, &self.error_event(failure)),
+            false => self.write_error(failure).body,
+        }
     }
 
     /// A request that asks `model` one thing, as a grader does.

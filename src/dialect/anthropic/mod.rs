@@ -1,13 +1,16 @@
 //! Anthropic's Messages API, at Anthropic, on Vertex and behind gateways.
 
+pub(super) mod write;
+
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
 use super::common::ending::Events;
 use super::common::object::Object;
+use super::common::write::{Frame, question};
 use super::common::{blocks, parts, request, stream};
-use super::{Choice, Dialect, Message, Prompt};
+use super::{Asked, Choice, Dialect, Failure, Message, Prompt, Question, Turn, Written};
 
 #[derive(Debug)]
 pub struct Anthropic;
@@ -55,6 +58,26 @@ impl Dialect for Anthropic {
         let mut content = blocks::read(message.take("content"));
         content.extend(parts::data_fields(&mut message, &["input_tokens", "stop_details"]));
         vec![parts::choice(content, message.string("stop_reason"))]
+    }
+
+    fn write_turn(&self, turn: &Turn, asked: &Asked) -> Option<Written> {
+        (!asked.url.contains("/count_tokens") && !asked.url.contains("/count-tokens:"))
+            .then(|| write::turn(turn, asked))
+    }
+
+    fn write_error(&self, failure: &Failure) -> Written {
+        write::error(failure)
+    }
+
+    fn error_event(&self, failure: &Failure) -> Frame {
+        Frame::typed(write::error_body(failure))
+    }
+
+    fn ask(&self, model: &str, prompt: &str) -> Option<Question> {
+        let messages = json!([{ "role": "user", "content": prompt }]);
+        let mut asked = question("/v1/messages", json!({ "model": model, "max_tokens": 4096, "messages": messages }));
+        asked.headers.push(("anthropic-version", "2023-06-01".to_owned()));
+        Some(asked)
     }
 }
 

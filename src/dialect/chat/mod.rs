@@ -1,13 +1,16 @@
 //! OpenAI Chat Completions as OpenAI, Azure and the compatible hosts speak it, and the older Completions.
 
+pub(super) mod write;
+
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
 use super::common::ending::Events;
 use super::common::object::{Object, is_blank};
+use super::common::write::question;
 use super::common::{blocks, media, parts, request, stream};
-use super::{Choice, Dialect, Message, Part, Prompt, Role};
+use super::{Asked, Choice, Dialect, Failure, Message, Part, Prompt, Question, Role, Turn, Written};
 
 #[derive(Debug)]
 pub struct Chat;
@@ -57,6 +60,21 @@ impl Dialect for Chat {
             first.parts.extend(sources.into_iter().map(|source| parts::citation(source.into())));
         }
         choices
+    }
+
+    fn write_turn(&self, turn: &Turn, asked: &Asked) -> Option<Written> {
+        Some(write::turn(turn, asked))
+    }
+
+    fn write_error(&self, failure: &Failure) -> Written {
+        write::error(failure)
+    }
+
+    fn ask(&self, model: &str, prompt: &str) -> Option<Question> {
+        Some(question(
+            "/chat/completions",
+            json!({ "model": model, "messages": [{ "role": "user", "content": prompt }] }),
+        ))
     }
 }
 

@@ -1,13 +1,16 @@
 //! Cohere's chat in both its versions, with generate and embed.
 
+mod write;
+
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
 use super::common::ending::Events;
 use super::common::object::Object;
+use super::common::write::{Frame, error, question};
 use super::common::{blocks, media, parts, request, stream};
-use super::{Choice, Dialect, Message, Part, Prompt, Role, chat};
+use super::{Asked, Choice, Dialect, Failure, Message, Part, Prompt, Question, Role, Turn, Written, chat};
 
 #[derive(Debug)]
 pub struct Cohere;
@@ -63,6 +66,23 @@ impl Dialect for Cohere {
         out.extend(read_v1_calls(&mut body));
         let stop_reason = body.string("finish_reason");
         Vec::from_iter((stop_reason.is_some() || !out.is_empty()).then(|| parts::choice(out, stop_reason)))
+    }
+
+    fn write_turn(&self, turn: &Turn, asked: &Asked) -> Option<Written> {
+        request::path(asked.url).ends_with("/v2/chat").then(|| write::turn(turn, asked))
+    }
+
+    fn write_error(&self, failure: &Failure) -> Written {
+        error(failure, json!({ "id": "script", "message": failure.message_or(failure.phrase()) }))
+    }
+
+    fn error_event(&self, failure: &Failure) -> Frame {
+        let delta = json!({ "finish_reason": "ERROR", "error": failure.message_or(failure.phrase()) });
+        Frame::typed(json!({ "type": "message-end", "delta": delta }))
+    }
+
+    fn ask(&self, model: &str, prompt: &str) -> Option<Question> {
+        Some(question("/v2/chat", json!({ "model": model, "messages": [{ "role": "user", "content": prompt }] })))
     }
 }
 

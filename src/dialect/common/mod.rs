@@ -10,3 +10,4 @@ pub mod object;
 pub mod parts;
 pub mod request;
 pub mod stream;
+pub mod write;

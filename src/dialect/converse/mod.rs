@@ -1,13 +1,16 @@
 //! Bedrock's Converse API. Amazon's Nova models have the same shapes under Invoke.
 
+pub(super) mod write;
+
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
 use super::common::ending::Events;
 use super::common::object::{Object, list};
+use super::common::write::{Frame, question};
 use super::common::{blocks, media, parts, request, stream};
-use super::{Choice, Dialect, Message, Part, Prompt, Tool};
+use super::{Asked, Choice, Dialect, Failure, Message, Part, Prompt, Question, Tool, Turn, Written};
 
 #[derive(Debug)]
 pub struct Converse;
@@ -64,6 +67,23 @@ impl Dialect for Converse {
         // Nova starts a new block for every few tokens.
         let content = parts::join(read_blocks(whole.into()));
         Vec::from_iter((stop_reason.is_some() || !content.is_empty()).then(|| parts::choice(content, stop_reason)))
+    }
+
+    fn write_turn(&self, turn: &Turn, asked: &Asked) -> Option<Written> {
+        write::turn(turn, asked)
+    }
+
+    fn write_error(&self, failure: &Failure) -> Written {
+        write::error(failure)
+    }
+
+    fn error_event(&self, failure: &Failure) -> Frame {
+        write::error_event(failure)
+    }
+
+    fn ask(&self, model: &str, prompt: &str) -> Option<Question> {
+        let path = format!("/model/{}/converse", model.replace(':', "%3A").replace('/', "%2F"));
+        Some(question(path, json!({ "messages": [{ "role": "user", "content": [{ "text": prompt }] }] })))
     }
 }
 

@@ -1,13 +1,16 @@
 //! Gemini's `generateContent`, with its token counts and embeddings, at Google AI and on Vertex.
 
+pub(super) mod write;
+
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::common::ending::Events;
 use super::common::object::{Object, is_blank};
+use super::common::write::question;
 use super::common::{media, parts, request, stream};
-use super::{Choice, Dialect, Message, Part, Prompt, Role, Tool};
+use super::{Asked, Choice, Dialect, Failure, Message, Part, Prompt, Question, Role, Tool, Turn, Written};
 
 #[derive(Debug)]
 pub struct Gemini;
@@ -75,6 +78,19 @@ impl Dialect for Gemini {
         let finish =
             |draft: Draft| parts::choice([parts::join(draft.parts), draft.sources].concat(), draft.stop_reason);
         drafts.into_values().map(finish).collect()
+    }
+
+    fn write_turn(&self, turn: &Turn, asked: &Asked) -> Option<Written> {
+        write::turn(turn, asked)
+    }
+
+    fn write_error(&self, failure: &Failure) -> Written {
+        write::error(failure)
+    }
+
+    fn ask(&self, model: &str, prompt: &str) -> Option<Question> {
+        let path = format!("/v1beta/models/{}:generateContent", model.trim_start_matches("models/"));
+        Some(question(path, json!({ "contents": [{ "role": "user", "parts": [{ "text": prompt }] }] })))
     }
 }
 

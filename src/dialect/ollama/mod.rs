@@ -1,11 +1,14 @@
 //! Ollama's own API: chat, generate and embeddings.
 
+mod write;
+
 use serde_json::{Value, json};
 
 use super::common::ending::Events;
 use super::common::object::{Object, is_blank};
+use super::common::write::{error, question};
 use super::common::{blocks, media, parts, request, stream};
-use super::{Choice, Dialect, Prompt, chat};
+use super::{Asked, Choice, Dialect, Failure, Prompt, Question, Turn, Written, chat};
 
 #[derive(Debug)]
 pub struct Ollama;
@@ -52,5 +55,18 @@ impl Dialect for Ollama {
         message.discard(&["role"]);
         out.extend(chat::read_parts(message));
         Vec::from_iter((stop_reason.is_some() || !out.is_empty()).then(|| parts::choice(out, stop_reason)))
+    }
+
+    fn write_turn(&self, turn: &Turn, asked: &Asked) -> Option<Written> {
+        write::turn(turn, asked)
+    }
+
+    fn write_error(&self, failure: &Failure) -> Written {
+        error(failure, json!({ "error": failure.message_or(failure.phrase()) }))
+    }
+
+    fn ask(&self, model: &str, prompt: &str) -> Option<Question> {
+        let messages = json!([{ "role": "user", "content": prompt }]);
+        Some(question("/api/chat", json!({ "model": model, "messages": messages, "stream": false })))
     }
 }

@@ -1,13 +1,16 @@
 //! OpenAI's Responses API, in which history and answers are both lists of items.
 
+mod write;
+
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
 use super::common::ending::Events;
 use super::common::object::{Object, is_blank};
+use super::common::write::{Frame, question};
 use super::common::{blocks, media, parts, request, stream};
-use super::{Choice, Dialect, Message, Part, Prompt, Role};
+use super::{Asked, Choice, Dialect, Failure, Message, Part, Prompt, Question, Role, Turn, Written, chat};
 
 #[derive(Debug)]
 pub struct Responses;
@@ -63,6 +66,22 @@ impl Dialect for Responses {
         let output = response.objects("output").flat_map(|item| read_item(item).parts).collect();
         let reason = response.object("incomplete_details").string("reason").or_else(|| response.string("status"));
         vec![parts::choice(output, reason)]
+    }
+
+    fn write_turn(&self, turn: &Turn, asked: &Asked) -> Option<Written> {
+        request::path(asked.url).ends_with("/responses").then(|| write::turn(turn, asked))
+    }
+
+    fn write_error(&self, failure: &Failure) -> Written {
+        chat::write::error(failure)
+    }
+
+    fn error_event(&self, failure: &Failure) -> Frame {
+        write::error_event(failure)
+    }
+
+    fn ask(&self, model: &str, prompt: &str) -> Option<Question> {
+        Some(question("/responses", json!({ "model": model, "input": prompt, "store": false })))
     }
 }
 

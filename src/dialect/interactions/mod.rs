@@ -1,13 +1,16 @@
 //! Gemini's Interactions API, in which history and answers are both lists of steps.
 
+mod write;
+
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
 use super::common::ending::Events;
 use super::common::object::{Object, is_blank};
+use super::common::write::{Frame, question};
 use super::common::{blocks, parts, request, stream};
-use super::{Choice, Dialect, Message, Prompt, Role};
+use super::{Asked, Choice, Dialect, Failure, Message, Prompt, Question, Role, Turn, Written, gemini};
 
 #[derive(Debug)]
 pub struct Interactions;
@@ -61,6 +64,23 @@ impl Dialect for Interactions {
         let output = parts::join(steps.into_iter().flat_map(|step| read_step(step).parts).collect());
         let status = interaction.string("status").map(|status| status.replace("incomplete", "length"));
         Vec::from_iter((status.is_some() || !output.is_empty()).then(|| parts::choice(output, status)))
+    }
+
+    fn write_turn(&self, turn: &Turn, asked: &Asked) -> Option<Written> {
+        Some(write::turn(turn, asked))
+    }
+
+    fn write_error(&self, failure: &Failure) -> Written {
+        gemini::write::error(failure)
+    }
+
+    fn error_event(&self, failure: &Failure) -> Frame {
+        let error = json!({ "code": failure.status.to_string(), "message": failure.message_or(failure.phrase()) });
+        write::frame(json!({ "event_type": "error", "error": error }))
+    }
+
+    fn ask(&self, model: &str, prompt: &str) -> Option<Question> {
+        Some(question("/v1beta/interactions", json!({ "model": model, "input": prompt })))
     }
 }
 

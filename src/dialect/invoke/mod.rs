@@ -1,5 +1,7 @@
 //! Bedrock's InvokeModel, which carries each model family's own body.
 
+mod write;
+
 use serde_json::Value;
 
 use super::anthropic::Anthropic;
@@ -7,9 +9,10 @@ use super::chat::Chat;
 use super::cohere::Cohere;
 use super::common::ending::Events;
 use super::common::object::{Object, items};
+use super::common::write::Frame;
 use super::common::{media, parts, request};
 use super::converse::Converse;
-use super::{Choice, Dialect, Part, Prompt};
+use super::{Asked, Choice, Dialect, Failure, Part, Prompt, Turn, Written};
 
 #[derive(Debug)]
 pub struct Invoke;
@@ -72,6 +75,18 @@ impl Dialect for Invoke {
         } else {
             read_completions(events)
         }
+    }
+
+    fn write_turn(&self, turn: &Turn, asked: &Asked) -> Option<Written> {
+        write::turn(turn, asked)
+    }
+
+    fn write_error(&self, failure: &Failure) -> Written {
+        Converse.write_error(failure)
+    }
+
+    fn error_event(&self, failure: &Failure) -> Frame {
+        Converse.error_event(failure)
     }
 }
 
