@@ -42,7 +42,7 @@ pub fn take(kind: &str, block: &mut Object) -> Part {
     let media_type = media_type.or_else(|| block.string("format").map(|format| format!("{kind}/{format}")));
     let media_type = media_type.as_deref().unwrap_or(kind);
     let links = ["url", "uri", "image_url", "video_url", "audio_url", "document_url", "file_url", "fileUri", "file_id"];
-    Part::Media(match block.any_string(&["data", "file_data", "bytes"]) {
+    Part::Media(match block.any_string(&["data", "file_data", "bytes", "input_audio"]) {
         Some(url) if url.starts_with("https://") => linked(media_type, &url),
         Some(data) => Media { source: block.any_string(&["filename", "name"]), ..inline(media_type, &data) },
         None => match block.any_string(&links) {
