@@ -16,9 +16,11 @@ pub enum Role {
 pub fn role(parent: &str, field: &str, value: &str) -> Role {
     match (parent, field) {
         (_, "tool_call_id" | "tool_use_id" | "call_id" | "toolUseId")
-        | ("tool_calls" | "functionCall" | "functionResponse" | "function_call" | "function_response", "id") => {
-            Role::ToolCallId
-        }
+        | (
+            "tool_calls" | "functionCall" | "functionResponse" | "function_call" | "function_response" | "step"
+            | "steps",
+            "id",
+        ) => Role::ToolCallId,
         // Anthropic's `tool_use` blocks. The other things that a block's `id` can name, such as a stored file, are
         // told apart by their prefix.
         ("content" | "content_block", "id") if !value.starts_with("file") && !value.starts_with("container") => {
@@ -54,6 +56,7 @@ pub fn is_delta(field: &str) -> bool {
             | "thinking"
             | "reasoning"
             | "reasoning_content"
+            | "reasoning_text"
             | "summary"
             | "refusal"
             | "response"

@@ -1,4 +1,4 @@
-//! Provider APIs: which one a request speaks, how it reads as one neutral conversation, and how to answer in it. No I/O.
+//! Provider APIs: which one a request speaks, how it reads as a conversation, and how to answer in it. No I/O.
 
 mod anthropic;
 mod chat;

@@ -88,7 +88,8 @@ pub fn error_body(failure: &Failure) -> Value {
         500.. => ("api_error", "Internal server error"),
         _ => ("invalid_request_error", failure.phrase()),
     };
-    json!({ "type": "error", "error": { "type": kind, "message": failure.message_or(usual) }, "request_id": "req_script" })
+    let error = json!({ "type": kind, "message": failure.message_or(usual) });
+    json!({ "type": "error", "error": error, "request_id": "req_script" })
 }
 
 pub fn error(failure: &Failure) -> Written {

@@ -38,7 +38,10 @@ fn events(script: &Script) -> Vec<Value> {
     let opening = json!({ "message": { "role": "assistant" } });
     let mut events = vec![json!({ "id": script.id(""), "type": "message-start", "delta": opening })];
     let mut add = |kind: &str, field: &str, index: usize, start: Value, deltas: Vec<Value>| {
-        let event = |step, value| json!({ "type": format!("{kind}-{step}"), "index": index, "delta": { "message": { field: value } } });
+        let event = |step, value| {
+            let kind = format!("{kind}-{step}");
+            json!({ "type": kind, "index": index, "delta": { "message": { field: value } } })
+        };
         events.push(event("start", start));
         events.extend(deltas.into_iter().map(|delta| event("delta", delta)));
         events.push(json!({ "type": format!("{kind}-end"), "index": index }));

@@ -16,7 +16,10 @@ fn chat_deltas(deltas: &[Value]) -> Vec<Part> {
 
 #[test]
 fn streamed_tool_calls_are_told_apart_by_index_or_else_by_id() {
-    let piece = |index: Value, id: &str, name: &str, arguments: &str| json!({ "tool_calls": [{ "index": index, "id": id, "function": { "name": name, "arguments": arguments } }] });
+    let piece = |index: Value, id: &str, name: &str, arguments: &str| {
+        let function = json!({ "name": name, "arguments": arguments });
+        json!({ "tool_calls": [{ "index": index, "id": id, "function": function }] })
+    };
     let expected = [call("f", json!([1])), call("g", json!([2]))];
     let interleaved = [(0, "a", "f", "["), (1, "b", "g", "["), (0, "", "", "1]"), (1, "b", "g", "2]")];
     assert_eq!(chat_deltas(&interleaved.map(|(index, id, name, text)| piece(index.into(), id, name, text))), expected);
@@ -138,7 +141,9 @@ fn cached_and_reasoning_tokens_are_counted_once_by_any_providers_rule() {
             "prompt_tokens_details": { "cached_tokens": 80 }, "completion_tokens_details": { "reasoning_tokens": 30 },
         })
     };
-    let gemini = json!({ "promptTokenCount": 100, "cachedContentTokenCount": 80, "candidatesTokenCount": 5, "thoughtsTokenCount": 30 });
+    let gemini = json!({
+        "promptTokenCount": 100, "cachedContentTokenCount": 80, "candidatesTokenCount": 5, "thoughtsTokenCount": 30,
+    });
     for usage in [chat(100, 35, 135), chat(100, 5, 135), chat(20, 5, 25), gemini] {
         let expected = Usage { input: 100, cached: 80, cache_write: 0, output: 35, reasoning: 30 };
         assert_eq!(meter::read(&whole(json!({ "usage": usage }))).usage, Some(expected), "{usage}");
@@ -148,7 +153,9 @@ fn cached_and_reasoning_tokens_are_counted_once_by_any_providers_rule() {
 #[test]
 fn a_call_costs_its_tokens_at_each_rate_and_an_unknown_model_has_no_cost() {
     let cost = |model: &str, fresh: u64| {
-        let usage = json!({ "inputTokens": fresh, "cacheReadInputTokens": 10_000, "cacheWriteInputTokens": 2_000, "outputTokens": 100 });
+        let usage = json!({
+            "inputTokens": fresh, "cacheReadInputTokens": 10_000, "cacheWriteInputTokens": 2_000, "outputTokens": 100,
+        });
         let url = format!("https://bedrock.example/model/{model}/converse");
         let cost =
             named("bedrock-converse").unwrap().meter(&url, &whole(json!({ "usage": usage }))).cost(&Prices::default());

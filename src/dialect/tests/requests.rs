@@ -32,7 +32,9 @@ fn one_conversation_reads_the_same_in_every_dialect() {
     let chat = json!({ "model": "m", "tools": [{ "type": "function", "function": tool }], "messages": [
         { "role": "system", "content": "Be brief" },
         { "role": "user", "content": "Sum?" },
-        { "role": "assistant", "tool_calls": [{ "id": "1", "function": { "name": "add", "arguments": "{\"a\":2.0,\"b\":1}" } }] },
+        { "role": "assistant", "tool_calls": [
+            { "id": "1", "function": { "name": "add", "arguments": "{\"a\":2.0,\"b\":1}" } },
+        ]  },
         { "role": "tool", "tool_call_id": "1", "content": "3" },
         { "role": "user", "content": "Thanks" },
     ] });
@@ -43,23 +45,29 @@ fn one_conversation_reads_the_same_in_every_dialect() {
         { "type": "function_call_output", "call_id": "2", "output": "3" },
         { "role": "user", "content": "Thanks" },
     ] });
-    let anthropic = json!({ "model": "m", "system": "Be brief", "tools": [{ "name": "add", "input_schema": schema }], "messages": [
+    let tools = json!([{ "name": "add", "input_schema": schema }]);
+    let anthropic = json!({ "model": "m", "system": "Be brief", "tools": tools, "messages": [
         { "role": "user", "content": "Sum?" },
         { "role": "assistant", "content": [{ "type": "tool_use", "id": "3", "name": "add", "input": arguments }] },
         { "role": "user", "content": [
             { "type": "tool_result", "tool_use_id": "3", "content": "3" }, { "type": "text", "text": "Thanks" },
         ] },
     ] });
-    let gemini = json!({ "system_instruction": { "parts": [{ "text": "Be brief" }] }, "tools": [{ "function_declarations": [tool] }], "contents": [
+    let (system, tools) = (json!({ "parts": [{ "text": "Be brief" }] }), json!([{ "function_declarations": [tool] }]));
+    let gemini = json!({ "system_instruction": system, "tools": tools, "contents": [
         { "parts": [{ "text": "Sum?" }] },
-        { "role": "model", "parts": [{ "function_call": { "name": "add", "args": arguments }, "thought_signature": "AAAA" }] },
+        { "role": "model", "parts": [
+            { "function_call": { "name": "add", "args": arguments }, "thought_signature": "AAAA" },
+        ] },
         { "role": "user", "parts": [{ "functionResponse": { "name": "add", "response": "3" } }, { "text": "Thanks" }] },
     ] });
     let tools = json!([{ "toolSpec": { "name": "add", "inputSchema": { "json": schema } } }]);
     let converse = json!({ "system": [{ "text": "Be brief" }], "toolConfig": { "tools": tools }, "messages": [
         { "role": "user", "content": [{ "text": "Sum?" }] },
         { "role": "assistant", "content": [{ "toolUse": { "toolUseId": "4", "name": "add", "input": arguments } }] },
-        { "role": "user", "content": [{ "toolResult": { "toolUseId": "4", "content": [{ "text": "3" }] } }, { "text": "Thanks" }] },
+        { "role": "user", "content": [
+            { "toolResult": { "toolUseId": "4", "content": [{ "text": "3" }] } }, { "text": "Thanks" },
+        ] },
     ] });
     let expected = read("/v1/chat/completions", chat.clone());
     let roles: Vec<_> = expected.messages.iter().map(|message| message.role.name()).collect();
