@@ -9,6 +9,7 @@ pub mod disk;
 pub mod matching;
 pub mod report;
 pub mod scenario;
+pub mod rewrite;
 pub mod scope;
 pub mod secrets;
 pub mod wire;

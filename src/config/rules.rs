@@ -65,3 +65,34 @@ pub struct Ignore {
 pub struct Secret {
     pub pattern: String,
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("the {rule} rule `{text}` is not valid: {cause}")]
+pub struct BadPattern {
+    pub rule: &'static str,
+    pub text: String,
+    pub cause: String,
+}
+
+/// A rule's regular expression, compiled.
+#[derive(Debug, Clone)]
+pub struct Pattern {
+    regex: regex::Regex,
+    has_value_group: bool,
+}
+
+impl Pattern {
+    pub fn new(rule: &'static str, text: &str) -> Result<Self, BadPattern> {
+        let regex = regex::Regex::new(text).map_err(|cause| BadPattern { rule, text: text.into(), cause: cause.to_string() })?;
+        Ok(Self { has_value_group: regex.capture_names().flatten().any(|name| name == "value"), regex })
+    }
+
+    pub fn spans(&self, text: &str) -> Vec<std::ops::Range<usize>> {
+        let span = |found: regex::Match| (!found.is_empty()).then(|| found.range());
+        if self.has_value_group {
+            self.regex.captures_iter(text).filter_map(|groups| span(groups.name("value")?)).collect()
+        } else {
+            self.regex.find_iter(text).filter_map(span).collect()
+        }
+    }
+}

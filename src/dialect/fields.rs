@@ -87,9 +87,19 @@ pub fn is_echo(field: &str) -> bool {
     matches!(field, "instructions" | "tools")
 }
 
-/// Whether this field spells out the answer again, as tokens and as their bytes.
-pub fn is_token_list(field: &str) -> bool {
-    matches!(field, "logprobs" | "logprobsResult")
+/// Whether an answer spells its text out again as tokens, with their bytes or their runners-up.
+pub fn has_token_list(answer: &str) -> bool {
+    ["\"logprob\"", "\"logProbability\"", "\"token_logprobs\""].iter().any(|field| answer.contains(field))
+}
+
+/// Whether this field holds the turns of a conversation, which grow by one request after another.
+pub fn is_history(field: &str) -> bool {
+    matches!(field, "messages" | "input" | "contents")
+}
+
+/// Whether an object's key is too plain to be data. Other keys are searched as any text is.
+pub fn is_plain_name(key: &str) -> bool {
+    key.len() < 12 && key.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_')
 }
 
 fn is_base64(value: &str) -> bool {

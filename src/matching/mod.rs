@@ -1,15 +1,52 @@
 //! The canonical form of a request, its key, its bindings and its nearest recording. No I/O, clock or environment.
+//!
+//! A request is cut into a *shape* and its *slots*: the values that may be bound. The shape does not depend on the day
+//! or the machine, so it is worked out once for each message and reused. Whether a slot is bound, or must match as
+//! written, is decided afterwards.
 
-/// The folders and the address that differ from one machine or run to the next. Each list holds every spelling of one
-/// place (as given, and with symlinks resolved); the first is the one that is written back.
-#[derive(Debug, Clone, Default)]
-pub struct Places {
-    pub root: Vec<String>,
-    pub cwd: Vec<String>,
-    pub home: Vec<String>,
-    pub temp: Vec<String>,
-    /// Such as `http://127.0.0.1:8123`. A scope's or a lane's URL is this, then [`SCOPE_PREFIX`], then one segment.
-    pub proxy: Vec<String>,
+mod analysis;
+mod canonical;
+mod conceal;
+mod difference;
+mod finder;
+mod hint;
+mod ignore;
+pub mod labels;
+mod memory;
+mod moments;
+mod nearest;
+mod places;
+mod request;
+mod rules;
+mod slot;
+mod temp_names;
+
+pub use analysis::{Analysis, Digest};
+pub use conceal::Concealer;
+pub use difference::Difference;
+pub use finder::Finder;
+pub use hint::Hint;
+pub use memory::Memory;
+pub use moments::Clock;
+pub use nearest::distance;
+pub use places::{PlaceFinder, Places, SCOPE_PREFIX};
+pub use request::{BodyKind, RequestText};
+pub use rules::Matcher;
+
+/// Why a request did not match a recording.
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
+pub struct Explanation {
+    /// The first few, in canonical order.
+    pub differences: Vec<Difference>,
+    pub hints: Vec<Hint>,
 }
 
-pub const SCOPE_PREFIX: &str = "/_s/";
+impl Explanation {
+    pub fn new(recorded: &Analysis, recorded_at: &Clock, live: &Analysis, now: &Clock) -> Self {
+        let differences = difference::between(recorded, recorded_at, live, now);
+        Self { hints: hint::for_all(&differences), differences }
+    }
+}
+
+#[cfg(test)]
+mod tests;

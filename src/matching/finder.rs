@@ -1,0 +1,120 @@
+//! The one search for slots, under the rules that apply to one request.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::moments;
+use super::places::PlaceFinder;
+use super::rules::{Matcher, RuleSet};
+use super::slot::{Kind, Slot};
+use crate::dialect::fields::Role;
+use crate::rewrite::{self, Claims, Hit, ends_word, starts_word};
+use crate::secrets::{Secret, Vault};
+
+#[derive(Clone)]
+pub struct Finder<'a> {
+    pub(super) matcher: &'a Matcher,
+    pub(super) places: &'a PlaceFinder,
+    pub(super) vault: Arc<Vault>,
+    client: Option<(usize, &'a RuleSet)>,
+    part: Part,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Part {
+    Body,
+    /// A UUID in a URL names what is asked for.
+    Head,
+    /// A model that quotes a client's noise has only written text.
+    Answer,
+}
+
+/// Finders with equal contexts find the same slots.
+pub(super) type Context = (u64, usize, Option<usize>, Part);
+
+impl<'a> Finder<'a> {
+    pub fn new(matcher: &'a Matcher, places: &'a PlaceFinder, vault: Arc<Vault>, client: Option<&str>) -> Self {
+        Self { matcher, places, vault, client: client.and_then(|name| matcher.client(name)), part: Part::Body }
+    }
+
+    pub(super) fn of(&self, part: Part) -> Self {
+        Self { part, ..self.clone() }
+    }
+
+    pub(super) fn context(&self) -> Context {
+        (self.places.id, self.vault.generation(), self.client.map(|(position, _)| position), self.part)
+    }
+
+    pub(super) fn client_rules(&self) -> Option<&'a RuleSet> {
+        self.client.map(|(_, rules)| rules)
+    }
+
+    pub(super) fn rule_sets(&self) -> impl Iterator<Item = &'a RuleSet> + use<'a> {
+        [&self.matcher.own].into_iter().chain(self.client_rules())
+    }
+
+    /// The slots in one string, in order.
+    pub(super) fn find(&self, text: &str, role: Role) -> Vec<Hit<Slot>> {
+        match role {
+            Role::Opaque => secrets(self.vault.search_known(text)).collect(),
+            Role::ToolCallId if self.matcher.defaults.tool_call_ids && !text.is_empty() => {
+                let hits = self.find(text, Role::Signed);
+                let id = || vec![Hit::new(0..text.len(), Slot { kind: Kind::ToolCall, value: text.to_owned() })];
+                if hits.is_empty() { id() } else { hits }
+            }
+            _ => rewrite::search_nested(text, &mut |text| self.search(text, role == Role::Signed)),
+        }
+    }
+
+    fn search(&self, text: &str, is_signed: bool) -> Vec<Hit<Slot>> {
+        let slot = |span: Range<usize>, kind| Hit::new(span.clone(), Slot { kind, value: text[span].to_owned() });
+        let ruled = |private: bool| {
+            let binds = self.rule_sets().filter(|_| !is_signed).flat_map(|rules| &rules.binds);
+            let binds = binds.filter(move |(_, kind)| kind.is_stored_by_name() == private);
+            binds.flat_map(|(pattern, kind)| pattern.spans(text).into_iter().map(|span| slot(span, kind.clone())))
+        };
+        let (own, places) = self.places.search(text);
+        // The earlier claim wins. A client's noise is not stored at all, so it may swallow even a secret.
+        let mut claims = Claims::default();
+        if self.part != Part::Answer {
+            claims.extend(ruled(true));
+        }
+        claims.extend(own.iter().filter(|hit| hit.what.stands_in_for().is_some()).cloned());
+        for secret in secrets(self.vault.search(text)) {
+            claims.insert_around(secret, |span| slot(span, Kind::Secret { variable: None }));
+        }
+        claims.extend(own);
+        if is_signed {
+            return claims.into_hits();
+        }
+        claims.extend(ruled(false).chain(places));
+        // Every UUID and every moment has a digit, and most prose has none.
+        if text.bytes().fold(false, |found, byte| found | byte.is_ascii_digit()) {
+            if self.matcher.defaults.uuids && self.part != Part::Head {
+                claims.extend(random_uuids(text).map(|span| slot(span, Kind::Uuid)));
+            }
+            if self.matcher.defaults.now {
+                claims.extend(moments::search(text).into_iter().map(|(span, moment)| slot(span, Kind::Moment(moment.into()))));
+            }
+        }
+        claims.into_hits()
+    }
+}
+
+fn secrets(hits: Vec<Hit<Secret>>) -> impl Iterator<Item = Hit<Slot>> {
+    let slot = |secret: Secret| Some(Slot { kind: Kind::Secret { variable: secret.variable }, value: secret.value });
+    hits.into_iter().filter_map(move |hit| hit.map(slot))
+}
+
+/// Versions 3 and 5 are hashes of a name, the same in every run, so they are ordinary text.
+fn random_uuids(text: &str) -> impl Iterator<Item = Range<usize>> {
+    const LENGTH: usize = 36;
+    let bytes = text.as_bytes();
+    memchr::memchr_iter(b'-', bytes).filter_map(move |hyphen| {
+        let start = hyphen.checked_sub(8)?;
+        let uuid = bytes.get(start..start + LENGTH)?;
+        let fits = |(at, byte): (usize, &u8)| if matches!(at, 8 | 13 | 18 | 23) { *byte == b'-' } else { byte.is_ascii_hexdigit() };
+        let is_random = b"1467".contains(&uuid[14]) && b"89abAB".contains(&uuid[19]) && uuid.iter().enumerate().all(fits);
+        (is_random && starts_word(text, start) && ends_word(text, start + LENGTH)).then_some(start..start + LENGTH)
+    })
+}

@@ -1,0 +1,65 @@
+//! The random parts that standard libraries and test runners put in temp paths.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::slot::{Kind, Slot};
+use crate::rewrite::Hit;
+
+/// A whole name, before any extension: Python's tempfile, mktemp, Rust's tempfile, Go's `t.TempDir`, JUnit, Ruby's
+/// `mktmpdir`, and Node's tmp.
+const WHOLE: &str = concat!(
+    r"^(?<name>tmp[a-z0-9_]{8}|tmp\.[A-Za-z0-9]{8,10}|\.tmp[A-Za-z0-9]{6}|Test[A-Za-z0-9_]*?[0-9]{6,10}|junit-?[0-9]{10,20}",
+    r"|d[0-9]{8}-[0-9]+-[a-z0-9]{4,7}|tmp-[0-9]+-[A-Za-z0-9]{12})(?:\.[A-Za-z0-9.]+)?$"
+);
+/// After a prefix of the caller's choosing: Python's eight characters, `mkdtemp`'s six, and Go's or Java's number.
+const SUFFIX: &str = r"^(?:[A-Za-z.][A-Za-z0-9_.-]*?[-_.](?<name>[a-z0-9_]{8}|[A-Za-z0-9]{6})|[A-Za-z_.-]*(?<number>[0-9]{9,20}))(?:\.[a-z0-9]{1,5})?$";
+/// The user, the run's number, xdist's worker and the test's own numbered folder.
+const PYTEST: &str = r"^(?:pytest-of-[A-Za-z0-9_.@-]+[/\\]+)?pytest-[0-9]+(?:[/\\]+popen-gw[0-9]+)?(?:[/\\]+[A-Za-z0-9_]*[0-9](?-u:\b))?";
+
+static SHAPES: LazyLock<[Regex; 3]> = LazyLock::new(|| [WHOLE, SUFFIX, PYTEST].map(|shape| Regex::new(shape).expect("tested")));
+
+/// The random parts of the path that goes on at `at`, after a known folder.
+pub fn after(text: &str, mut at: usize, in_temp: bool) -> Vec<Hit<Slot>> {
+    let (mut hits, mut is_first) = (Vec::new(), true);
+    while text[at..].starts_with(['/', '\\']) {
+        let rest = text[at..].trim_start_matches(['/', '\\']);
+        let length = rest.find(|c: char| !c.is_ascii_alphanumeric() && !"._-~".contains(c)).unwrap_or(rest.len());
+        let (start, component) = (text.len() - rest.len(), rest[..length].trim_end_matches('.'));
+        at = start + length;
+        // Most paths need no regex compiled.
+        if !in_temp && !["tmp", ".tmp", "pytest-"].iter().any(|prefix| component.starts_with(prefix)) {
+            continue;
+        }
+        let [whole, suffix, pytest] = &*SHAPES;
+        let found = if let Some(run) = pytest.find(rest) {
+            Some((run, true))
+        } else if let Some(name) = whole.captures(component).and_then(|groups| groups.name("name")) {
+            Some((name, in_temp || looks_random(&name.as_str()["tmp".len()..])))
+        } else {
+            let groups = suffix.captures(component).filter(|_| in_temp && is_first);
+            let name = groups.as_ref().and_then(|groups| groups.name("name")).map(|name| (name, looks_random(name.as_str())));
+            name.or_else(|| Some((groups?.name("number")?, true)))
+        };
+        if let Some((name, random)) = found {
+            let slot = Slot { kind: Kind::TempName { random }, value: name.as_str().to_owned() };
+            hits.push(Hit::new(start + name.start()..start + name.end(), slot));
+            at = at.max(start + name.end());
+        }
+        is_first = false;
+    }
+    hits
+}
+
+/// Whether `name` is unlike words that a person would choose, with or without a number after them.
+pub fn looks_random(name: &str) -> bool {
+    let is_word = |word: &str| {
+        let letters = word.trim_end_matches(|c: char| c.is_ascii_digit());
+        let one_case = letters.chars().skip(1).all(|c| c.is_ascii_lowercase()) || letters.chars().all(|c| c.is_ascii_uppercase());
+        let is_vowel = |c: char| "aeiouy".contains(c.to_ascii_lowercase());
+        let can_be_said = letters.split(is_vowel).all(|consonants| consonants.len() < 4) && !letters.contains(['q', 'Q']);
+        one_case && can_be_said && !letters.starts_with(|c: char| c.is_ascii_digit())
+    };
+    !name.split(['_', '.']).all(is_word)
+}

@@ -1,0 +1,143 @@
+//! The strings of a document, and which of them are pieces of one text.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::ops::Range;
+
+use super::Join;
+use crate::dialect::fields::{self, Role};
+use crate::wire::json::{self, Cursor, RawString};
+use crate::wire::{Document, Framing};
+
+pub struct Piece<'a> {
+    /// The text as the document spells it, and where it starts there.
+    pub raw: &'a str,
+    pub start: usize,
+    pub in_json: bool,
+    pub role: Role,
+    /// A hash of the path to the string, and of the indexes that the objects on that path give themselves.
+    channel: Option<u64>,
+    is_delta: bool,
+}
+
+impl Piece<'_> {
+    pub fn decoded(&self) -> Cow<'_, str> {
+        if self.in_json { json::unescape(self.raw) } else { Cow::Borrowed(self.raw) }
+    }
+}
+
+/// All the text in a document: its JSON strings and keys, and whatever is not JSON as it stands.
+pub fn pieces(document: &Document) -> Vec<Piece<'_>> {
+    let mut walk = Walk { text: &document.text, offset: 0, pieces: Vec::new() };
+    if document.framing == Framing::Plain {
+        walk.plain(0..document.text.len(), None);
+        return walk.pieces;
+    }
+    let root = Place { parent: "", field: "", path: 0, streamed: document.is_stream() };
+    for event in document.events() {
+        let is_json = event.data().is_some_and(|(data, offset)| {
+            let (mut cursor, before) = (Cursor::new(&data), walk.pieces.len());
+            walk.offset = offset;
+            let read = walk.value(&mut cursor, root).and_then(|()| cursor.end());
+            read.map_err(|_| walk.pieces.truncate(before)).is_ok()
+        });
+        let mut at = event.span.start;
+        for data in event.data_spans() {
+            walk.plain(at..data.start, None);
+            at = data.end;
+            if !is_json {
+                walk.plain(data, Some(0).filter(|_| document.framing == Framing::Sse));
+            }
+        }
+        walk.plain(at..event.span.end, None);
+    }
+    walk.pieces
+}
+
+pub fn groups<'p, 'a>(pieces: &'p [Piece<'a>], join: Join) -> Vec<Vec<&'p Piece<'a>>> {
+    let (mut groups, mut positions) = (Vec::<Vec<&Piece>>::new(), HashMap::new());
+    for piece in pieces {
+        let channel = piece.channel.filter(|_| join == Join::SamePath || (join == Join::Deltas && piece.is_delta));
+        let position = channel.map_or(groups.len(), |key| *positions.entry((key, piece.role as u8)).or_insert(groups.len()));
+        match groups.get_mut(position) {
+            Some(group) => group.push(piece),
+            None => groups.push(vec![piece]),
+        }
+    }
+    groups
+}
+
+#[derive(Clone, Copy)]
+struct Place<'k> {
+    parent: &'k str,
+    field: &'k str,
+    path: u64,
+    streamed: bool,
+}
+
+struct Walk<'a> {
+    text: &'a str,
+    /// Where the event being read starts in `text`.
+    offset: usize,
+    pieces: Vec<Piece<'a>>,
+}
+
+impl Walk<'_> {
+    fn plain(&mut self, span: Range<usize>, channel: Option<u64>) {
+        let raw = &self.text[span.clone()];
+        if channel.is_some() || !matches!(raw.trim(), "" | "data:") {
+            let is_delta = channel.is_some();
+            self.pieces.push(Piece { raw, start: span.start, in_json: false, role: Role::Text, channel, is_delta });
+        }
+    }
+
+    fn string(&mut self, string: RawString, role: Role, channel: Option<u64>, is_delta: bool) {
+        let start = self.offset + string.start;
+        let raw = &self.text[start..start + string.raw.len()];
+        self.pieces.extend((!raw.is_empty()).then_some(Piece { raw, start, in_json: true, role, channel, is_delta }));
+    }
+
+    fn value(&mut self, cursor: &mut Cursor, place: Place) -> json::Result<()> {
+        match cursor.peek() {
+            Some(b'{') => self.object(cursor, place),
+            Some(b'[') => cursor.array(|cursor| self.value(cursor, place)),
+            Some(b'"') => {
+                let string = cursor.string()?;
+                let role = fields::role(place.parent, place.field, &string.decode());
+                self.string(string, role, Some(place.path), place.streamed && fields::is_delta(place.field));
+                Ok(())
+            }
+            _ => cursor.scalar().map(drop),
+        }
+    }
+
+    fn object(&mut self, cursor: &mut Cursor, place: Place) -> json::Result<()> {
+        let (first, mut identity) = (self.pieces.len(), 0);
+        let streamed = place.streamed && !fields::is_whole_object(place.field);
+        cursor.object(|cursor, key| {
+            if !fields::is_plain_name(key.raw) {
+                self.string(key, Role::Text, None, false);
+            }
+            let start = cursor.position();
+            self.value(cursor, Place { parent: place.field, field: key.raw, path: mix(place.path, key.raw), streamed })?;
+            let value = cursor.since(start);
+            // An index of 0 may be left out of some events, as protobuf's JSON does.
+            let tells_apart = fields::is_channel(key.raw) || (key.raw == "type" && place.field.is_empty());
+            if tells_apart && !matches!(value, "0" | "false" | "null") {
+                identity ^= mix(mix(0, key.raw), value);
+            }
+            Ok(())
+        })?;
+        if identity != 0 {
+            for channel in self.pieces[first..].iter_mut().filter_map(|piece| piece.channel.as_mut()) {
+                *channel ^= mix(identity, place.field);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// FNV-1a.
+fn mix(hash: u64, text: &str) -> u64 {
+    text.bytes().chain([0xff]).fold(hash ^ 0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+}

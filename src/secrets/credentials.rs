@@ -1,0 +1,109 @@
+//! Where HTTP traffic carries credentials: headers, query parameters and token exchanges.
+
+use std::borrow::Cow;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use http::HeaderMap;
+use serde_json::Value;
+
+use super::SHORTEST_SECRET;
+use crate::wire::{form, json};
+
+/// The field that marks a request body as an OAuth token exchange.
+pub const EXCHANGE_MARK: &str = "grant_type";
+
+/// What a token exchange sends to prove who is asking.
+pub const EXCHANGE_FIELDS: &[&str] = &[
+    "client_secret",
+    "client_assertion",
+    "assertion",
+    "refresh_token",
+    "subject_token",
+    "actor_token",
+    "password",
+    "code",
+    "code_verifier",
+    "device_code",
+    "apikey",
+];
+
+const ISSUED_FIELDS: &[&str] = &[
+    "access_token",
+    "refresh_token",
+    "id_token",
+    "accessToken",
+    "refreshToken",
+    "SecretAccessKey",
+    "secretAccessKey",
+    "SessionToken",
+    "sessionToken",
+];
+
+pub fn in_headers(headers: &HeaderMap) -> Vec<Cow<'_, str>> {
+    let mut found = Vec::new();
+    for (name, value) in headers {
+        let (name, text) = (name.as_str(), || value.to_str().unwrap_or_default().trim());
+        if name.ends_with("authorization") {
+            found.extend(in_authorization(text()));
+        } else if matches!(name, "cookie" | "set-cookie") {
+            let cookies = text().split(';').take(if name == "cookie" { usize::MAX } else { 1 });
+            let named = |(name, _): &(&str, &str)| ["sess", "auth", "token", "sid"].iter().any(|w| name.to_lowercase().contains(w));
+            found.extend(cookies.filter_map(|cookie| cookie.split_once('=')).filter(named).map(|(_, value)| value.into()));
+        } else if is_credential_header(name) {
+            found.push(text().strip_prefix("Bearer ").unwrap_or(text()).into());
+        }
+    }
+    found
+}
+
+fn is_credential_header(name: &str) -> bool {
+    let ends = ["-key", "apikey", "-token", "-secret", "-auth", "-password"].iter().any(|ending| name.ends_with(ending));
+    ends && !["idempotency", "websocket", "cache", "page", "continuation"].iter().any(|word| name.contains(word))
+}
+
+fn in_authorization(value: &str) -> Vec<Cow<'_, str>> {
+    let (scheme, rest) = value.split_once(' ').map_or(("", value), |(scheme, rest)| (scheme, rest.trim()));
+    if scheme.starts_with("AWS4-") {
+        // The signature is good for this one request, and learning each would make every search slower.
+        return rest.strip_prefix("Credential=").and_then(|scope| scope.split('/').next()).map(Cow::from).into_iter().collect();
+    }
+    let pair = scheme.eq_ignore_ascii_case("basic").then(|| String::from_utf8(BASE64_STANDARD.decode(rest).ok()?).ok());
+    let secret_half = |pair: String| pair.split_once(':').map(|(user, word)| if word.is_empty() { user } else { word }.to_owned());
+    [rest.into()].into_iter().chain(pair.flatten().and_then(secret_half).map(Cow::from)).collect()
+}
+
+/// Whether a query parameter proves who is asking, or belongs to a URL's signature and expires with it.
+pub fn is_parameter(name: &str, value: &str, to_provider: bool) -> bool {
+    match name.to_ascii_lowercase().as_str() {
+        "api_key" | "api-key" | "apikey" | "access_token" | "auth_token" | "client_secret" | "subscription-key" => true,
+        // Elsewhere a short value is more likely to select something than to unlock it.
+        "key" | "token" | "sig" | "signature" | "password" => to_provider || value.len() >= SHORTEST_SECRET,
+        name => {
+            let signed = name.strip_prefix("x-amz-").or_else(|| name.strip_prefix("x-goog-"));
+            matches!(signed, Some("signature" | "credential" | "security-token" | "date" | "expires" | "api-key"))
+        }
+    }
+}
+
+pub fn in_exchange(request: &Value) -> impl Iterator<Item = &str> {
+    EXCHANGE_FIELDS.iter().filter_map(|field| request[field].as_str())
+}
+
+/// The tokens that an answer hands out. It is for answers that no model wrote, where these names mean what they say.
+pub fn issued(url: &str, answer: &str) -> Vec<String> {
+    let path = url.split('?').next().unwrap_or_default().to_ascii_lowercase();
+    let signs_in = ["token", "login", "auth", "session", "secret"].iter().any(|word| path.rsplit('/').take(2).any(|s| s.contains(word)));
+    let mut found = Vec::new();
+    for field in ISSUED_FIELDS {
+        let element = answer.split_once(&format!("<{field}>")).and_then(|(_, rest)| rest.split_once('<'));
+        found.extend(element.map(|(value, _)| value.to_owned()));
+    }
+    let body = json::to_value(answer).unwrap_or_else(|| form::urlencoded(answer));
+    let nested = body.as_object().into_iter().flat_map(|object| object.values());
+    for object in nested.chain([&body]).filter(|value| value.is_object()) {
+        let general = signs_in.then_some([&object["token"], &object["jwt"], &object["client_secret"]["value"]]);
+        let values = ISSUED_FIELDS.iter().map(|field| &object[field]).chain(general.into_iter().flatten());
+        found.extend(values.filter_map(Value::as_str).map(str::to_owned));
+    }
+    found
+}
