@@ -37,6 +37,11 @@ impl<'a> Concealer<'a> {
         Self { is_stored: true, ..self }
     }
 
+    /// Whether any value has been given a name.
+    pub fn has_named(&self) -> bool {
+        !self.memory.by_name.is_empty()
+    }
+
     pub fn request(&mut self, request: &RequestText, analysis: &Analysis) -> Result<RequestText<'static>, Leak> {
         let client = self.finder.client_rules().map(|rules| &rules.ignored);
         let body = client.iter().fold(request.body.as_ref().into(), |body, ignored| ignored.without_deeper(body));

@@ -88,6 +88,11 @@ impl<'a> RequestText<'a> {
         (self.kind, self.body) = (kind, text.into());
     }
 
+    /// A URL as it is matched and stored.
+    pub fn url_of(url: &str, to_provider: bool) -> Cow<'_, str> {
+        normal_url(url, to_provider).0
+    }
+
     pub fn path(&self) -> &str {
         let url = self.url.split('?').next().unwrap_or_default();
         url.match_indices('/').nth(2).map_or("/", |(at, _)| &url[at..])

@@ -1,18 +1,45 @@
 //! Decides whether a request is answered, forwarded or a miss, and keeps the ledger of what happened. No sockets.
 
+mod asked;
+mod calls;
+mod carry;
+mod decide;
+mod draft;
 mod ledger;
+mod miss;
+mod order;
+mod recording;
+mod refile;
+mod replay;
 pub mod script;
+mod shelf;
 mod traffic;
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
 
-pub use ledger::{Call, Counts, Finding, Ledger, Source};
+use dashmap::DashMap;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+pub use decide::Decision;
+pub use ledger::{Counts, Finding, Ledger, Miss, Reason, Spend};
+pub use recording::Recording;
+pub use refile::Refiled;
 pub use traffic::{End, Received, Reply, ReplyBody, Request};
 
-use crate::cassette::ScopeName;
-use crate::config::{Mode, rules::Rules};
-use crate::matching::Places;
+pub use crate::cassette::{Call, Source};
+use crate::cassette::{Folder, ScopeName};
+use crate::config::prices::Prices;
+use crate::config::rules::{BadPattern, Rules};
+use crate::config::Mode;
+use crate::matching::labels::Labels;
+use crate::matching::{Clock, Digest, Finder, Matcher, Memory, PlaceFinder, Places};
 use crate::secrets::Gate;
 
 pub struct Settings {
@@ -21,17 +48,27 @@ pub struct Settings {
     pub mode: Mode,
     pub keep_errors: bool,
     pub pace: bool,
+    /// In `refresh` mode, the age from which an answer is asked for again.
+    pub older_than: Option<Duration>,
+    /// If misses are to be carried over: the folder in which their cassettes wait for [`Engine::adopt`].
+    pub carry_over: Option<PathBuf>,
     pub rules: Rules,
     pub places: Places,
-    pub zone: jiff::tz::TimeZone,
+    pub prices: Prices,
+    pub zone: TimeZone,
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct BadRule(String);
+pub type BadRule = BadPattern;
 
 /// What all the scopes of one process share.
-pub struct Engine {}
+pub struct Engine {
+    settings: Settings,
+    gate: Arc<Gate>,
+    matcher: Matcher,
+    places: Arc<PlaceFinder>,
+    tapes: shelf::Tapes,
+    opened: AtomicU64,
+}
 
 /// What one scope does differently from the rest.
 #[derive(Debug, Clone, Default)]
@@ -41,46 +78,141 @@ pub struct Options {
 }
 
 impl Engine {
-    pub fn new(_settings: Settings, _gate: Arc<Gate>) -> Result<Arc<Self>, BadRule> {
-        Ok(Arc::new(Self {}))
+    pub fn new(settings: Settings, gate: Arc<Gate>) -> Result<Arc<Self>, BadRule> {
+        let matcher = Matcher::new(&settings.rules)?;
+        let places = Arc::new(PlaceFinder::new(settings.places.clone(), settings.rules.defaults));
+        Ok(Arc::new(Self { settings, gate, matcher, places, tapes: shelf::tapes(), opened: AtomicU64::new(0) }))
     }
 
     /// Touches no file.
-    pub fn open(self: &Arc<Self>, _name: ScopeName, _options: Options) -> Arc<Scope> {
-        Arc::new(Scope {})
+    pub fn open(self: &Arc<Self>, name: ScopeName, options: Options) -> Arc<Scope> {
+        self.open_folder(Folder::new(&self.settings.cassettes, &name), name, options)
+    }
+
+    fn open_folder(self: &Arc<Self>, folder: Folder, name: ScopeName, options: Options) -> Arc<Scope> {
+        let places = if options.cwd.is_empty() { self.places.clone() } else { Arc::new(self.places.with_cwd(options.cwd)) };
+        Arc::new(Scope {
+            shelf: shelf::Shelf::new(folder, self.opened.fetch_add(1, Ordering::Relaxed)),
+            engine: self.clone(),
+            places,
+            opened: Instant::now(),
+            state: Mutex::default(),
+            memory: Mutex::default(),
+            labels: Mutex::default(),
+            order: order::Order::default(),
+            turns: DashMap::with_shard_amount(2),
+            storing: tokio::sync::Mutex::default(),
+            awaited: watch::Sender::new(0),
+            name,
+        })
     }
 }
 
-pub struct Scope {}
+pub struct Scope {
+    name: ScopeName,
+    engine: Arc<Engine>,
+    shelf: shelf::Shelf,
+    places: Arc<PlaceFinder>,
+    opened: Instant,
+    /// Held for moments only, and never across I/O.
+    state: Mutex<State>,
+    memory: Mutex<Memory>,
+    labels: Mutex<Labels>,
+    order: order::Order,
+    /// Lets one of several equal requests in `default` ask the provider while the others wait for its answer.
+    turns: DashMap<Digest, Arc<tokio::sync::Mutex<()>>>,
+    /// Answers are stored one at a time, in the order in which they ended.
+    storing: tokio::sync::Mutex<()>,
+    /// How many answers are on their way from a provider.
+    awaited: watch::Sender<usize>,
+}
 
-pub enum Decision {
-    Reply(Reply),
-    /// Send the request to the provider, and tell the recording how that went.
-    Forward(Recording),
+#[derive(Default)]
+struct State {
+    tally: ledger::Tally,
+    /// For each cassette in use, what has become of each of its answers.
+    uses: HashMap<String, Vec<shelf::Use>>,
+    exchanges: Vec<Arc<calls::Exchange>>,
+    written: recording::Written,
+    carried: carry::Carried,
 }
 
 impl Scope {
-    pub async fn decide(self: &Arc<Self>, _request: Request) -> Decision {
-        Decision::Forward(Recording {})
+    pub fn name(&self) -> &ScopeName {
+        &self.name
     }
 
-    pub fn report(&self, _finding: Finding) {}
+    pub fn report(&self, finding: Finding) {
+        self.state.lock().tally.report(finding);
+    }
+
+    /// The counts so far, and what has been spent with providers.
+    pub fn so_far(&self) -> (Counts, Spend) {
+        let state = self.state.lock();
+        (state.tally.counts, state.tally.spent.clone())
+    }
+
+    /// Stops [`Scope::close`] from waiting for answers that are still on their way.
+    pub fn abandon(&self) {
+        if self.awaited.send_replace(0) > 0 {
+            self.report(Finding::Other { message: "an answer was still on its way when the run was stopped".into(), fix: None });
+        }
+    }
 
     /// Waits for the answers that are still arriving. Old answers are replaced only if the command `succeeded`.
-    pub async fn close(self: &Arc<Self>, _succeeded: bool) -> Ledger {
-        unimplemented!()
+    pub async fn close(self: &Arc<Self>, succeeded: bool) -> Ledger {
+        // The sender is ours, so this cannot fail.
+        let _ = self.awaited.subscribe().wait_for(|awaited| *awaited == 0).await;
+        let _storing = self.storing.lock().await;
+        if self.state.lock().tally.counts.requests == 0 && self.engine.settings.carry_over.is_none() {
+            return self.ledger();
+        }
+        self.blocking(move |scope| {
+            if let Err(error) = scope.settle(succeeded).and_then(|()| scope.keep_carried()) {
+                scope.report(Finding::BadFile(error.to_string()));
+            }
+            scope.ledger()
+        })
+        .await
     }
-}
 
-/// An answer that a scope is waiting for.
-pub struct Recording {}
+    fn ledger(&self) -> Ledger {
+        let (calls, near) = (self.calls(), self.near_recordings());
+        let state = self.state.lock();
+        let used = state.uses.keys().cloned().chain(state.carried.names());
+        Ledger { calls, near, used: used.collect(), ..state.tally.ledger(&self.name, &self.engine.settings) }
+    }
 
-impl Recording {
-    /// Returns once the answer is stored, or known not to be.
-    pub async fn finish(self, _received: Received) {}
+    /// Runs work that reads or writes files, or takes long, off the runtime's threads.
+    async fn blocking<T: Send + 'static>(self: &Arc<Self>, work: impl FnOnce(&Arc<Self>) -> T + Send + 'static) -> T {
+        let scope = self.clone();
+        match tokio::task::spawn_blocking(move || work(&scope)).await.map_err(tokio::task::JoinError::try_into_panic) {
+            Ok(result) => result,
+            Err(Ok(panic)) => std::panic::resume_unwind(panic),
+            // The runtime is shutting down, and will drop this task.
+            Err(Err(_)) => std::future::pending().await,
+        }
+    }
 
-    /// No answer came. Returns the error to give the client.
-    pub fn fail(self, cause: &str) -> Reply {
-        Reply::error(http::StatusCode::BAD_GATEWAY, "upstream_failed", &Gate {}.scrub(cause))
+    fn finder(&self, client: Option<&str>) -> Finder<'_> {
+        Finder::new(&self.engine.matcher, &self.places, self.engine.gate.vault(), client)
+    }
+
+    fn clock(&self) -> Clock {
+        /// A younger scope is within the usual tolerance, and its cassettes are spared a field.
+        const OLD: u32 = 60;
+        let (at, age) = (Timestamp::now(), u32::try_from(self.opened.elapsed().as_secs()).unwrap_or(u32::MAX));
+        let scope_age = if self.name.is_default() || age < OLD { 0 } else { age };
+        Clock { at, offset: self.engine.settings.zone.to_offset(at), scope_age }
+    }
+
+    /// A named scope remembers values from one request to the next. `default` holds many tests, so it may not.
+    fn with_memory<T>(&self, work: impl FnOnce(&mut Memory) -> T) -> (T, Memory) {
+        if self.name.is_default() {
+            let mut memory = Memory::default();
+            return (work(&mut memory), memory);
+        }
+        let mut memory = self.memory.lock();
+        (work(&mut memory), memory.clone())
     }
 }

@@ -1,0 +1,95 @@
+//! A live request, analysed once for every later step.
+
+use std::sync::Arc;
+
+use http::Method;
+
+use super::{Request, Scope};
+use crate::cassette;
+use crate::matching::{Analysis, Clock, Digest, Finder, RequestText};
+use crate::secrets::credentials;
+use crate::wire::json;
+
+pub(super) struct Asked {
+    pub request: Request,
+    pub analysis: Arc<Analysis>,
+    pub clock: Clock,
+    pub key: Digest,
+    pub values: Option<String>,
+    /// The cassette that it belongs in.
+    pub file: String,
+    pub client: Option<String>,
+    /// Why a body that starts like JSON was matched as text.
+    pub not_json: Option<json::Error>,
+    /// Repeats of it share one answer, and do not take one each.
+    pub is_shared: bool,
+}
+
+impl Asked {
+    pub fn new(scope: &Scope, request: Request) -> Self {
+        let gate = &scope.engine.gate;
+        let (mut text, in_url) = read(&request);
+        gate.learn(credentials::in_headers(&request.headers));
+        gate.learn(in_url);
+        let finder = scope.finder(text.client.as_deref());
+        let (analysis, not_json) = analyse(&finder, &mut text, &request);
+        if analysis.is_token_exchange {
+            gate.learn(json::to_value(&text.body).iter().flat_map(credentials::in_exchange));
+        }
+        let (clock, client) = (scope.clock(), text.client.map(Into::into));
+        let key = analysis.key(Some(&clock));
+        Self {
+            values: analysis.values().as_ref().map(cassette::short),
+            file: cassette::file_name(&request.provider, &key),
+            is_shared: scope.name.is_default() && !is_poll(&request.method),
+            analysis: Arc::new(analysis),
+            request,
+            clock,
+            key,
+            client,
+            not_json,
+        }
+    }
+
+    pub fn is_poll(&self) -> bool {
+        is_poll(&self.request.method)
+    }
+
+    /// Made again when needed, so that a replayed request's body is never copied.
+    pub fn text(&self) -> RequestText<'_> {
+        let (mut text, _) = read(&self.request);
+        if self.not_json.is_some() {
+            text.read_as_other(&self.request.headers, &self.request.body);
+        }
+        text
+    }
+
+    /// Its method and URL, without credentials.
+    pub fn line(&self) -> String {
+        let url = RequestText::url_of(&self.request.url, is_provider(&self.request));
+        format!("{} {url}", self.request.method)
+    }
+}
+
+fn is_poll(method: &Method) -> bool {
+    matches!(*method, Method::GET | Method::HEAD)
+}
+
+fn is_provider(request: &Request) -> bool {
+    crate::config::providers::named(&request.provider).is_some()
+}
+
+fn read(request: &Request) -> (RequestText<'_>, Vec<String>) {
+    let to_provider = request.url.contains('?') && is_provider(request);
+    RequestText::new(request.method.as_str(), &request.url, to_provider, &request.headers, &request.body)
+}
+
+fn analyse(finder: &Finder, text: &mut RequestText, request: &Request) -> (Analysis, Option<json::Error>) {
+    match Analysis::new(finder, text) {
+        Ok(analysis) => (analysis, None),
+        Err(error) => {
+            text.read_as_other(&request.headers, &request.body);
+            (Analysis::new(finder, text).expect("every other kind of body is read into valid JSON"), Some(error))
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! A scope's exchanges as transcripts show them.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::asked::Asked;
+use super::{Engine, Options, Received, Scope};
+use crate::cassette::{self, Answer, Body, Call, Folder, ScopeName, Source};
+use crate::matching::{Analysis, Memory};
+use crate::wire::{Document, json};
+
+/// An answered request in its stored form, which is the same when recording and when replaying.
+pub(super) struct Exchange {
+    request: Arc<Analysis>,
+    answer: Answer,
+    memory: Memory,
+    source: Source,
+}
+
+impl Exchange {
+    pub fn new(request: Arc<Analysis>, answer: Answer, memory: Memory, source: Source) -> Arc<Self> {
+        Arc::new(Self { request, answer, memory, source })
+    }
+}
+
+impl Scope {
+    /// The calls so far, in the order of their answers. It takes time in proportion to their size.
+    pub fn calls(&self) -> Vec<Call> {
+        let exchanges = self.state.lock().exchanges.clone();
+        exchanges.iter().map(|exchange| self.call(exchange)).collect()
+    }
+
+    /// Other text of this run, such as a command's output, with labels for what is bound.
+    pub fn label(&self, text: &str) -> String {
+        let mut clocks: Vec<_> = self.state.lock().exchanges.iter().map(|exchange| exchange.answer.recorded).collect();
+        clocks.dedup_by_key(|clock| clock.at.as_second() / 60);
+        clocks.push(self.clock());
+        self.labels.lock().text(&self.finder(None), text, &clocks)
+    }
+
+    /// Adds an answer that came from neither a cassette nor a provider to the calls.
+    pub(super) fn note_call(&self, asked: &Asked, answer: &Received, source: Source) {
+        if let (Ok(draft), memory) = self.draft(asked, answer, Document::read(&answer.body))
+            && !self.name.is_default()
+        {
+            self.state.lock().exchanges.push(Exchange::new(asked.analysis.clone(), draft, memory, source));
+        }
+    }
+
+    fn call(&self, Exchange { request, answer, memory, source }: &Exchange) -> Call {
+        let mut labels = self.labels.lock();
+        let (head, body) = labels.request(request, &answer.recorded, memory);
+        let head = json::to_value(&head).unwrap_or_default();
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let finder = self.finder(answer.request.head().client.as_deref());
+        Call {
+            key: hex::encode(request.key(Some(&answer.recorded))),
+            method: text(&head["method"]),
+            url: text(&head["url"]),
+            headers: head["headers"].as_object().into_iter().flatten().map(|(name, value)| (name.clone(), text(value))).collect(),
+            dialect: request.dialect,
+            body: json::to_value(&body).unwrap_or(Value::String(body)),
+            status: answer.status,
+            content_type: answer.headers.iter().find(|(name, _)| name == "content-type").map(|(_, value)| value.clone()),
+            answer: match &answer.body {
+                Body::Text(stored) => Ok(labels.answer(&finder, stored, request, &answer.recorded, memory)),
+                Body::Binary(bytes) => Err(bytes.clone()),
+            },
+            source: *source,
+            carried_over: answer.carried_over,
+        }
+    }
+}
+
+impl Engine {
+    /// Every answer in a folder, in the order in which they were recorded. Blocks.
+    pub fn stored_calls(self: &Arc<Self>, folder: Folder, name: &ScopeName) -> Result<Vec<Call>, cassette::Error> {
+        let (scope, mut exchanges) = (self.open_folder(folder, name.clone(), Options::default()), Vec::new());
+        for file in scope.shelf.folder.names()? {
+            for answer in scope.shelf.folder.read(&file)? {
+                let request = scope.read_request(&file, &answer)?.analysis;
+                exchanges.push(Exchange { request, answer, memory: Memory::default(), source: Source::Replayed });
+            }
+        }
+        exchanges.sort_by_key(|exchange| exchange.answer.recorded.at);
+        Ok(exchanges.iter().map(|exchange| scope.call(exchange)).collect())
+    }
+}

@@ -1,0 +1,141 @@
+//! Whether a provider's answer may be stored, and the form in which it is.
+
+use std::sync::Arc;
+
+use http::{HeaderName, StatusCode};
+
+use super::asked::Asked;
+use super::{Received, Scope};
+use crate::cassette::{self, Answer, Body, Packed};
+use crate::dialect::{self, Ending};
+use crate::matching::{Concealer, Memory};
+use crate::rewrite::placeholder;
+use crate::secrets::{Leak, credentials};
+use crate::wire::{Document, Framing};
+
+/// The answer headers that a client acts on. Others name the account, the machine or the moment.
+const STORED_HEADERS: &[&str] = &[
+    "content-type",
+    "content-disposition",
+    "content-range",
+    "etag",
+    "link",
+    "location",
+    "operation-location",
+    "retry-after",
+    "retry-after-ms",
+    "x-should-retry",
+    "request-id",
+    "x-request-id",
+    "x-amzn-requestid",
+    "x-amzn-errortype",
+    "mcp-session-id",
+    "openai-model",
+    "openai-poll-after-ms",
+];
+const STORED_HEADER_FAMILIES: &[&str] = &["x-goog-upload-", "x-amzn-bedrock-"];
+
+/// The errors that the request itself causes, and so will cause again.
+const STORED_ERRORS: &[u16] = &[400, 404, 405, 406, 410, 411, 412, 413, 414, 415, 416, 422];
+
+pub(super) fn is_stored_header(name: &HeaderName) -> bool {
+    STORED_HEADERS.contains(&name.as_str()) || STORED_HEADER_FAMILIES.iter().any(|family| name.as_str().starts_with(family))
+}
+
+/// Why an answer whose body ended cleanly is still no good as a recording.
+pub(super) fn defect(asked: &Asked, received: &Received, document: Option<&Document>) -> Option<String> {
+    let (status, text) = (received.status, document.map_or("", |document| &document.text));
+    if dialect::is_auth_or_billing(status.as_u16(), text) {
+        return Some(format!("the provider refused the key or the account ({status})"));
+    }
+    if status >= StatusCode::BAD_REQUEST {
+        return (!STORED_ERRORS.contains(&status.as_u16())).then(|| format!("the provider answered {status}"));
+    }
+    let is_event_stream = || received.headers.get("content-type").is_some_and(|kind| kind.as_bytes().ends_with(b"amazon.eventstream"));
+    let ending = match (document, asked.analysis.dialect) {
+        _ if !status.is_success() => Ending::Complete,
+        (Some(document), Some(dialect)) => dialect.ending(document),
+        (Some(document), None) => error_event(document).map_or(Ending::Complete, Ending::Failed),
+        (None, Some(_)) if is_event_stream() => Ending::Cut,
+        (None, Some(dialect)) => dialect.ending(&Document::from_text(String::from_utf8_lossy(&received.body).into_owned())),
+        (None, None) => Ending::Complete,
+    };
+    match ending {
+        Ending::Complete => None,
+        Ending::Cut => Some("the answer stopped before its closing event".into()),
+        Ending::Failed(message) => Some(format!("the provider reported an error inside the answer: {message}")),
+    }
+}
+
+fn error_event(document: &Document) -> Option<String> {
+    let events = (document.framing == Framing::Sse).then(|| document.events())?;
+    let has_error = |data: serde_json::Value| data["error"].is_object() && data.get("jsonrpc").is_none();
+    let event = events.iter().rev().take(2).find(|event| event.name == Some("error") || event.json().is_some_and(has_error))?;
+    Some(event.data()?.0.chars().take(300).collect())
+}
+
+impl Scope {
+    /// The exchange with its secrets and folders taken out, not yet packed or sealed, and the names that they got.
+    pub(super) fn draft(&self, asked: &Asked, received: &Received, document: Option<Document>) -> (Result<Answer, Leak>, Memory) {
+        let gate = &self.engine.gate;
+        gate.learn(credentials::in_headers(&received.headers));
+        if let (None, Some(document)) = (asked.analysis.dialect, &document) {
+            gate.learn(credentials::issued(&asked.request.url, &document.text));
+        }
+        let delays = delays(received, document.as_ref());
+        self.with_memory(|memory| {
+            let mut concealer = Concealer::new(self.finder(asked.client.as_deref()), memory, &hex::encode(&asked.key[..3]));
+            let request = Packed::whole(&concealer.request(&asked.text(), &asked.analysis)?);
+            let body = match document {
+                Some(document) => Body::Text(Arc::new(concealer.answer(document)?)),
+                None => check_binary(&mut concealer, &received.body).map(|()| Body::Binary(received.body.clone()))?,
+            };
+            let stored = received.headers.iter().filter(|(name, _)| is_stored_header(name));
+            let headers = stored.map(|(name, value)| (name.to_string(), concealer.answer_header(&String::from_utf8_lossy(value.as_bytes()))));
+            Ok(Answer {
+                request,
+                recorded: asked.clock,
+                status: received.status.as_u16(),
+                headers: headers.collect(),
+                body,
+                delays,
+                seal: String::new(),
+                values: asked.values.clone(),
+                id: None,
+                after: Vec::new(),
+                carried_over: false,
+            })
+        })
+    }
+
+    /// Writes a draft's shared parts, and seals what is left of its request.
+    pub(super) fn pack(&self, mut answer: Answer, key: &crate::matching::Digest) -> Result<Answer, cassette::Error> {
+        answer.request = self.shelf.folder.pack(&answer.request, &self.engine.gate)?;
+        answer.seal = answer.request.seal(self.engine.matcher.fingerprint(), key);
+        Ok(answer)
+    }
+}
+
+/// One broken character makes a body binary, but a secret in the rest of it is no less a secret.
+fn check_binary(concealer: &mut Concealer, bytes: &[u8]) -> Result<(), Leak> {
+    concealer.binary(bytes)?;
+    if bytes.contains(&0) {
+        return Ok(());
+    }
+    let concealed = concealer.answer(Document::from_text(String::from_utf8_lossy(bytes).into_owned()))?;
+    let has_secret = concealed.text.contains(&format!("{}secret", placeholder::OPEN));
+    if has_secret { Err(Leak("a secret".into(), "an answer that is not valid UTF-8")) } else { Ok(()) }
+}
+
+fn delays(received: &Received, document: Option<&Document>) -> Vec<u32> {
+    let ends = document.map_or_else(|| vec![received.body.len()], Document::event_ends);
+    let (mut arrivals, mut previous) = (received.arrivals.iter().peekable(), 0);
+    let delay = |end: usize| {
+        while arrivals.next_if(|(length, _)| *length < end).is_some() {}
+        let at = arrivals.peek().map_or(previous, |(_, elapsed)| u32::try_from(elapsed.as_millis()).unwrap_or(u32::MAX));
+        at.saturating_sub(std::mem::replace(&mut previous, at))
+    };
+    let mut delays: Vec<u32> = ends.into_iter().map(delay).collect();
+    delays.truncate(delays.iter().rposition(|delay| *delay > 0).map_or(0, |last| last + 1));
+    delays
+}

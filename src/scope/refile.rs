@@ -1,0 +1,119 @@
+//! Bringing stored cassettes in line with today's rules: their names, their seals and the secrets that are now known.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::{Engine, Options, Scope};
+use crate::cassette::{self, Answer, Body, Packed, ScopeName};
+use crate::matching::{Concealer, Digest, Memory};
+use crate::wire::Document;
+
+/// How a cassette differs from what dubtape would write today.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Refiled {
+    pub file: String,
+    pub has_secret: bool,
+    /// The name that it belongs under, if that is another.
+    pub new_name: Option<String>,
+}
+
+/// An answer with its whole request, scrubbed, and its key today.
+struct Checked {
+    answer: Answer,
+    stored_request: Packed,
+    key: Digest,
+    has_secret: bool,
+}
+
+impl Scope {
+    fn check(&self, file: &str) -> Result<Vec<Checked>, cassette::Error> {
+        let check = |stored: Answer| {
+            let (request, analysis) = (self.shelf.folder.unpack(file, &stored.request)?, self.read_request(file, &stored)?.analysis);
+            let (key, mut memory) = (analysis.key(Some(&stored.recorded)), Memory::default());
+            let tag = format!("{}-later", hex::encode(&key[..3]));
+            let mut concealer = Concealer::new(self.finder(request.client.as_deref()), &mut memory, &tag).of_stored();
+            let answer = Answer {
+                request: Packed::whole(&concealer.request(&request, &analysis)?),
+                headers: stored.headers.iter().map(|(name, value)| (name.clone(), concealer.answer_header(value))).collect(),
+                body: match &stored.body {
+                    Body::Text(document) => Body::Text(Arc::new(concealer.answer(Document::clone(document))?)),
+                    Body::Binary(bytes) => concealer.binary(bytes).map(|()| stored.body.clone())?,
+                },
+                values: analysis.values().as_ref().map(cassette::short),
+                ..stored.clone()
+            };
+            Ok(Checked { has_secret: concealer.has_named(), answer, key, stored_request: stored.request })
+        };
+        let named = |error| match error {
+            cassette::Error::Leak(leak) => self.shelf.folder.invalid(file, format!("it holds {} in {}; delete it", leak.0, leak.1)),
+            other => other,
+        };
+        self.shelf.folder.read(file)?.into_iter().map(check).collect::<Result<_, _>>().map_err(named)
+    }
+
+    /// Takes the secrets that are known now out of the folder, if any of `files` has one.
+    pub(super) fn scrub_again(&self, files: &BTreeSet<String>) -> Result<(), cassette::Error> {
+        for file in files {
+            if self.check(file)?.iter().any(|checked| checked.has_secret) {
+                let renamed = self.refile(true)?;
+                let mut state = self.state.lock();
+                for Refiled { file, new_name, .. } in renamed {
+                    let moved = new_name.zip(state.uses.get(&file).cloned());
+                    state.uses.extend(moved);
+                }
+                return Ok(());
+            }
+        }
+        Ok(())
+    }
+
+    fn refile(&self, apply: bool) -> Result<Vec<Refiled>, cassette::Error> {
+        let (folder, gate) = (&self.shelf.folder, &self.engine.gate);
+        let (old_names, mut changes, mut files) = (folder.names()?, Vec::new(), BTreeMap::<String, Vec<Checked>>::new());
+        for file in &old_names {
+            let provider = file.rsplit_once('-').map_or("cassette", |(provider, _)| provider);
+            let mut change = Refiled { file: file.clone(), has_secret: false, new_name: None };
+            for checked in self.check(file)? {
+                let name = cassette::file_name(provider, &checked.key);
+                change.has_secret |= checked.has_secret;
+                change.new_name = change.new_name.or((name != *file).then(|| name.clone()));
+                files.entry(name).or_default().push(checked);
+            }
+            changes.extend((change.has_secret || change.new_name.is_some()).then_some(change));
+        }
+        if !apply || old_names.is_empty() {
+            return Ok(changes);
+        }
+
+        // A list that holds a secret must not stay because others start from it.
+        let repack = changes.iter().any(|change| change.has_secret);
+        let locked = folder.lock()?;
+        folder.start_afresh();
+        let names: BTreeSet<String> = files.keys().cloned().collect();
+        // New names come first, so that a killed run has overwritten nothing that is not yet somewhere else.
+        let (existing, new): (Vec<_>, Vec<_>) = files.into_iter().partition(|(name, _)| old_names.binary_search(name).is_ok());
+        for (name, mut checked) in new.into_iter().chain(existing) {
+            checked.sort_by_key(|checked| checked.answer.recorded.at);
+            let seal = |Checked { answer, stored_request, key, .. }: Checked| match repack {
+                true => self.pack(answer, &key),
+                false => Ok(Answer { seal: stored_request.seal(self.engine.matcher.fingerprint(), &key), request: stored_request, ..answer }),
+            };
+            let mut answers = checked.into_iter().map(seal).collect::<Result<Vec<_>, _>>()?;
+            answers.dedup();
+            if folder.read(&name)? != answers {
+                folder.write(&name, &answers, gate)?;
+            }
+        }
+        drop(locked);
+        folder.retain(|name| names.contains(name) || old_names.binary_search(&name.to_owned()).is_err())?;
+        Ok(changes)
+    }
+}
+
+impl Engine {
+    /// Says which of a scope's cassettes have another name or hold a secret under today's rules. With `apply`, it also
+    /// renames, scrubs and reseals them. Blocks.
+    pub fn refile(self: &Arc<Self>, name: &ScopeName, apply: bool) -> Result<Vec<Refiled>, cassette::Error> {
+        self.open(name.clone(), Options::default()).refile(apply)
+    }
+}

@@ -1,0 +1,278 @@
+//! A scope's cassettes in memory, and which of their answers fit a request.
+//!
+//! The file that a request's key names is the fast path. When that has no answer, the stored requests are the truth:
+//! all of them are read once, under today's rules, into an index.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use parking_lot::RwLock;
+use quick_cache::{Equivalent, Weighter, sync::Cache};
+use rayon::prelude::*;
+
+use super::Scope;
+use super::asked::Asked;
+use super::replay::Prepared;
+use crate::cassette::{self, Answer, Body, Folder};
+use crate::matching::{Analysis, Clock, Digest, Memory};
+
+/// After this long a file is read again, so that `serve` follows a checkout or a deleted cassette.
+const FRESH_FOR: Duration = Duration::from_secs(2);
+const CACHE_BYTES: u64 = 256 << 20;
+
+pub(super) type Tapes = Cache<(u64, String), Arc<Tape>, BySize>;
+
+pub(super) fn tapes() -> Tapes {
+    Cache::with_weighter(4096, CACHE_BYTES, BySize)
+}
+
+#[derive(Clone)]
+pub(super) struct BySize;
+
+impl Weighter<(u64, String), Arc<Tape>> for BySize {
+    fn weight(&self, _: &(u64, String), tape: &Arc<Tape>) -> u64 {
+        let size = |take: &Take| match &take.answer.body {
+            Body::Text(document) => document.text.len(),
+            Body::Binary(bytes) => bytes.len(),
+        };
+        (256 + tape.takes.iter().map(|take| 2048 + size(take) + take.answer.request.head().body.len()).sum::<usize>()) as u64
+    }
+}
+
+#[derive(Hash)]
+struct TapeKey<'a>(u64, &'a str);
+
+impl Equivalent<(u64, String)> for TapeKey<'_> {
+    fn equivalent(&self, (shelf, file): &(u64, String)) -> bool {
+        self.0 == *shelf && self.1 == file
+    }
+}
+
+/// A cassette as it was read. Where there is no such file, it has no takes.
+pub(super) struct Tape {
+    pub file: String,
+    pub takes: Vec<Take>,
+    read_at: Instant,
+}
+
+impl Tape {
+    pub fn new(file: &str, answers: Vec<Answer>) -> Arc<Self> {
+        let take = |answer| Take { answer, prepared: OnceLock::new(), sealed_for: OnceLock::new(), request: OnceLock::new() };
+        Arc::new(Self { file: file.to_owned(), takes: answers.into_iter().map(take).collect(), read_at: Instant::now() })
+    }
+}
+
+pub(super) struct Take {
+    pub answer: Answer,
+    pub prepared: OnceLock<Prepared>,
+    sealed_for: OnceLock<Digest>,
+    request: OnceLock<Recorded>,
+}
+
+/// A stored request under today's rules.
+#[derive(Clone)]
+pub(super) struct Recorded {
+    pub analysis: Arc<Analysis>,
+    /// The same where a secret variable's value on this machine is too short to be found as one.
+    with_short_secrets: Option<Arc<Analysis>>,
+}
+
+/// A recorded answer whose request is the live one, bound values aside.
+#[derive(Clone)]
+pub(super) struct Fit {
+    pub tape: Arc<Tape>,
+    pub index: usize,
+    /// The live request itself, where the seal shows the two to be the same.
+    pub recorded: Arc<Analysis>,
+    pub is_exact: bool,
+}
+
+impl Fit {
+    pub fn take(&self) -> &Take {
+        &self.tape.takes[self.index]
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Use {
+    #[default]
+    Unused,
+    Taken,
+    /// Recorded by this run.
+    New,
+}
+
+/// Whether the caller is on a thread that may block.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Io {
+    Allowed,
+    Forbidden,
+}
+
+pub(super) enum Stop {
+    NeedsIo,
+    Failed(cassette::Error),
+}
+
+impl From<cassette::Error> for Stop {
+    fn from(error: cassette::Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+/// One stored answer's request.
+pub(super) struct Entry {
+    pub file: String,
+    pub index: usize,
+    pub recorded: Recorded,
+    pub recorded_at: Clock,
+}
+
+#[derive(Default)]
+pub(super) struct Index {
+    pub entries: Vec<Entry>,
+    by_shape: HashMap<Digest, Vec<String>>,
+    /// The first file that could not be read. Any request might be in it.
+    pub unreadable: Option<cassette::Error>,
+}
+
+pub(super) struct Shelf {
+    pub folder: Folder,
+    id: u64,
+    index: OnceLock<Index>,
+    /// Keeps a reader from caching what a writer is about to replace.
+    changing: RwLock<()>,
+}
+
+impl Shelf {
+    pub fn new(folder: Folder, id: u64) -> Self {
+        Self { folder, id, index: OnceLock::new(), changing: RwLock::default() }
+    }
+
+    pub fn index_if_read(&self) -> Option<&Index> {
+        self.index.get()
+    }
+}
+
+impl Scope {
+    pub(super) fn tape(&self, file: &str, io: Io) -> Result<Arc<Tape>, Stop> {
+        let cached = self.engine.tapes.get(&TapeKey(self.shelf.id, file));
+        if let Some(tape) = cached.filter(|tape| tape.read_at.elapsed() < FRESH_FOR) {
+            return Ok(tape);
+        }
+        if io == Io::Forbidden {
+            return Err(Stop::NeedsIo);
+        }
+        let _reading = self.shelf.changing.read();
+        let tape = Tape::new(file, self.shelf.folder.read(file)?);
+        self.engine.tapes.insert((self.shelf.id, file.to_owned()), tape.clone());
+        Ok(tape)
+    }
+
+    /// Reads a cassette as it is now, lets `change` edit its answers, and writes it. Then `written` runs, before any
+    /// request can see the result.
+    pub(super) fn edit<T>(
+        &self,
+        file: &str,
+        change: impl FnOnce(&mut Vec<Answer>) -> Result<T, cassette::Error>,
+        written: impl FnOnce(T),
+    ) -> Result<(), cassette::Error> {
+        let _other_processes = self.shelf.folder.lock()?;
+        let mut answers = self.shelf.folder.read(file)?;
+        let outcome = change(&mut answers)?;
+        let _writing = self.shelf.changing.write();
+        self.shelf.folder.write(file, &answers, &self.engine.gate)?;
+        written(outcome);
+        self.engine.tapes.remove(&TapeKey(self.shelf.id, file));
+        Ok(())
+    }
+
+    pub(super) fn read_request(&self, file: &str, answer: &Answer) -> Result<Recorded, cassette::Error> {
+        let stored = self.shelf.folder.unpack(file, &answer.request)?;
+        let finder = self.finder(stored.client.as_deref());
+        let analyse = |memory: &Memory| {
+            let analysis = Analysis::new(&finder, &memory.restore_request(&finder, &stored));
+            analysis.map(Arc::new).map_err(|error| self.shelf.folder.invalid(file, format!("its request is {error}")))
+        };
+        let mut short = Memory::default();
+        let has_short = short.assume(&stored.body, |variable| self.engine.gate.short_value(variable));
+        Ok(Recorded { analysis: analyse(&Memory::default())?, with_short_secrets: has_short.then(|| analyse(&short)).transpose()? })
+    }
+
+    /// Adds the answers on `tape` that fit.
+    pub(super) fn add_fits(&self, fits: &mut Vec<Fit>, tape: &Arc<Tape>, asked: &Asked, io: Io) -> Result<(), Stop> {
+        for (index, take) in tape.takes.iter().enumerate() {
+            let fit = |recorded: &Arc<Analysis>, is_exact| Fit { tape: tape.clone(), index, recorded: recorded.clone(), is_exact };
+            if take.answer.values == asked.values && !asked.analysis.has_aliased_slots() && self.is_sealed(take, &asked.key) {
+                fits.push(fit(&asked.analysis, true));
+                continue;
+            }
+            let recorded = match take.request.get() {
+                Some(recorded) => recorded,
+                None if io == Io::Forbidden => return Err(Stop::NeedsIo),
+                None => {
+                    let recorded = self.read_request(&tape.file, &take.answer)?;
+                    take.request.get_or_init(|| recorded)
+                }
+            };
+            let mut readings = [&recorded.analysis].into_iter().chain(&recorded.with_short_secrets);
+            if readings.any(|reading| reading.fits(&take.answer.recorded, &asked.analysis, &asked.clock)) {
+                fits.push(fit(&recorded.analysis, recorded.analysis.values().as_ref().map(cassette::short) == asked.values));
+            }
+        }
+        Ok(())
+    }
+
+    fn is_sealed(&self, take: &Take, key: &Digest) -> bool {
+        let verify = || take.answer.request.seal(self.engine.matcher.fingerprint(), key) == take.answer.seal;
+        take.sealed_for.get().map_or_else(|| verify() && take.sealed_for.get_or_init(|| *key) == key, |sealed| sealed == key)
+    }
+
+    pub(super) fn index(&self, io: Io) -> Result<&Index, Stop> {
+        match io {
+            Io::Forbidden => self.shelf.index.get().ok_or(Stop::NeedsIo),
+            Io::Allowed => Ok(self.whole_index()),
+        }
+    }
+
+    pub(super) fn whole_index(&self) -> &Index {
+        /// Below this many files, starting threads takes longer than reading them.
+        const WORTH_THREADS: usize = 64;
+        self.shelf.index.get_or_init(|| {
+            let read = |file: &String| {
+                let entry = |(index, answer): (usize, &Answer)| {
+                    Ok(Entry { file: file.clone(), index, recorded: self.read_request(file, answer)?, recorded_at: answer.recorded })
+                };
+                self.shelf.folder.read(file)?.iter().enumerate().map(entry).collect::<Result<Vec<_>, cassette::Error>>()
+            };
+            let files = match self.shelf.folder.names() {
+                Ok(names) if names.len() < WORTH_THREADS => names.iter().map(read).collect(),
+                Ok(names) => names.par_iter().map(read).collect(),
+                Err(error) => vec![Err(error)],
+            };
+            let mut index = Index::default();
+            for file in files {
+                match file {
+                    Ok(entries) => entries.into_iter().for_each(|entry| index.add(entry)),
+                    Err(error) => drop(index.unreadable.get_or_insert(error)),
+                }
+            }
+            index
+        })
+    }
+}
+
+impl Index {
+    fn add(&mut self, entry: Entry) {
+        for reading in [&entry.recorded.analysis].into_iter().chain(&entry.recorded.with_short_secrets) {
+            let files = self.by_shape.entry(reading.shape).or_default();
+            files.extend((files.last() != Some(&entry.file)).then(|| entry.file.clone()));
+        }
+        self.entries.push(entry);
+    }
+
+    pub fn files_shaped(&self, shape: &Digest) -> &[String] {
+        self.by_shape.get(shape).map_or(&[], Vec::as_slice)
+    }
+}
