@@ -26,9 +26,14 @@ pub struct Folder {
 
 /// Every scope under a project's `cassettes` folder that has a cassette, in order.
 pub fn scopes(cassettes: &Path) -> Vec<ScopeName> {
-    let entries = walkdir::WalkDir::new(cassettes).min_depth(2).into_iter().filter_entry(|entry| entry.file_name() != PARTS_FOLDER);
-    let files = entries.flatten().filter(|entry| is_json(&entry.file_name().to_string_lossy()) && entry.file_type().is_file());
-    let folders: BTreeSet<_> = files.filter_map(|file| Some(file.path().parent()?.strip_prefix(cassettes).ok()?.to_owned())).collect();
+    let entries = walkdir::WalkDir::new(cassettes)
+        .min_depth(2)
+        .into_iter()
+        .filter_entry(|entry| entry.file_name() != PARTS_FOLDER);
+    let files =
+        entries.flatten().filter(|entry| is_json(&entry.file_name().to_string_lossy()) && entry.file_type().is_file());
+    let folders: BTreeSet<_> =
+        files.filter_map(|file| Some(file.path().parent()?.strip_prefix(cassettes).ok()?.to_owned())).collect();
     folders.iter().filter_map(|folder| ScopeName::new(&folder.to_str()?.replace('\\', "/")).ok()).collect()
 }
 
@@ -69,7 +74,9 @@ impl Folder {
 
     fn part(&self, name: &str) -> Result<String, String> {
         let file = part_file(name);
-        self.text(&file).map_err(|error| error.to_string())?.ok_or_else(|| format!("its part {file} is missing; restore it from git"))
+        self.text(&file)
+            .map_err(|error| error.to_string())?
+            .ok_or_else(|| format!("its part {file} is missing; restore it from git"))
     }
 
     fn list(&self, inside: &str) -> Result<Vec<String>, Error> {
@@ -94,7 +101,11 @@ impl Folder {
     }
 
     fn part_names(&self) -> Result<Vec<String>, Error> {
-        Ok(self.list(&format!("{PARTS_FOLDER}/"))?.iter().map(|file| file.trim_end_matches(".json").to_owned()).collect())
+        Ok(self
+            .list(&format!("{PARTS_FOLDER}/"))?
+            .iter()
+            .map(|file| file.trim_end_matches(".json").to_owned())
+            .collect())
     }
 
     /// A cassette's answers, or none if there is no such file.
@@ -106,7 +117,8 @@ impl Folder {
 
     /// The whole of a request in the cassette `name`.
     pub fn unpack(&self, name: &str, Packed(request): &Packed) -> Result<RequestText<'static>, Error> {
-        let body = self.parts.unpack(&|part| self.part(part), &request.body).map_err(|problem| self.invalid(name, problem))?;
+        let body =
+            self.parts.unpack(&|part| self.part(part), &request.body).map_err(|problem| self.invalid(name, problem))?;
         Ok(RequestText { body: body.into(), ..RequestText::clone(request) })
     }
 
@@ -125,8 +137,8 @@ impl Folder {
             let mut new = NewParts::new();
             let body = current.pack(&whole.body, &mut new);
             // Someone may have deleted the folder while `serve` was running.
-            let mut needed = new.values().chain([&body]).flat_map(|text| parts::references(text));
-            if is_new || needed.all(|name| new.contains_key(&name) || self.path.join(part_file(&name)).exists()) {
+            let is_there = |name: String| new.contains_key(&name) || self.path.join(part_file(&name)).exists();
+            if is_new || new.values().chain([&body]).flat_map(|text| parts::references(text)).all(is_there) {
                 self.write_parts(&new, gate)?;
                 *packer = Some(current);
                 return Ok(Packed(Arc::new(RequestText { body: body.into(), ..RequestText::clone(whole) })));
@@ -188,7 +200,8 @@ impl Folder {
         let part_names = self.part_names()?;
         while let Some(file) = unread.pop().filter(|_| !part_names.is_empty()) {
             let references = parts::references(&self.text(&file)?.unwrap_or_default());
-            unread.extend(references.into_iter().filter(|name| needed.insert(name.clone())).map(|name| part_file(&name)));
+            unread
+                .extend(references.into_iter().filter(|name| needed.insert(name.clone())).map(|name| part_file(&name)));
         }
         let unneeded = part_names.iter().filter(|name| !needed.contains(*name)).map(|name| part_file(name));
         removed.iter().cloned().chain(unneeded).try_for_each(|file| disk::remove(&self.path.join(file)))?;

@@ -102,7 +102,8 @@ pub fn read(text: &str, resolve: Resolve) -> Result<Vec<Answer>, String> {
     let file = serde_json::from_str::<File>(text).map_err(|error| why_unreadable(text, &error))?;
     check_version(file.version)?;
     let request = file.request.into_packed();
-    let answers = file.answers.into_iter().map(|answer| answer.into_answer(&request, resolve)).collect::<Result<Vec<_>, _>>()?;
+    let answers =
+        file.answers.into_iter().map(|answer| answer.into_answer(&request, resolve)).collect::<Result<Vec<_>, _>>()?;
     if answers.is_empty() { Err("it has no answers".into()) } else { Ok(answers) }
 }
 
@@ -139,7 +140,8 @@ impl StoredAnswer<'_> {
     fn into_answer(mut self, first_request: &Packed, resolve: Resolve) -> Result<Answer, String> {
         let body = self.take_body(resolve)?;
         let at: Timestamp = self.recorded.parse().map_err(|error| format!("`recorded` is not a time: {error}"))?;
-        let offset = jiff::fmt::temporal::Pieces::parse(&self.recorded).ok().and_then(|pieces| pieces.to_numeric_offset());
+        let offset =
+            jiff::fmt::temporal::Pieces::parse(&self.recorded).ok().and_then(|pieces| pieces.to_numeric_offset());
         let values = |(name, value): (String, Value)| {
             let values = if let Value::Array(values) = value { values } else { vec![value] };
             values.into_iter().map(move |value| Some((name.clone(), value.as_str()?.to_owned())))
@@ -147,8 +149,15 @@ impl StoredAnswer<'_> {
         Ok(Answer {
             request: self.request.map_or_else(|| first_request.clone(), StoredRequest::into_packed),
             recorded: Clock { at, offset: offset.unwrap_or(Offset::UTC), scope_age: self.scope_age_s },
-            status: Some(self.status).filter(|status| (100..1000).contains(status)).ok_or("`status` is not an HTTP status")?,
-            headers: self.headers.into_iter().flat_map(values).collect::<Option<_>>().ok_or("a header's value is not text")?,
+            status: Some(self.status)
+                .filter(|status| (100..1000).contains(status))
+                .ok_or("`status` is not an HTTP status")?,
+            headers: self
+                .headers
+                .into_iter()
+                .flat_map(values)
+                .collect::<Option<_>>()
+                .ok_or("a header's value is not text")?,
             body,
             delays: self.ms,
             seal: self.seal,
@@ -160,14 +169,19 @@ impl StoredAnswer<'_> {
     }
 
     fn take_body(&mut self, resolve: Resolve) -> Result<Body, String> {
-        let named = |name: &String| FRAMINGS.iter().find(|(known, _)| known == name).ok_or(format!("`{name}` is no known stream"));
+        let named = |name: &String| {
+            FRAMINGS.iter().find(|(known, _)| known == name).ok_or(format!("`{name}` is no known stream"))
+        };
         let stream = self.stream.as_ref().map(named).transpose()?.map(|(_, framing)| *framing);
         let (framing, text) = match (self.json, self.events, self.text.take(), &self.base64) {
             (Some(value), None, None, None) => (Framing::Json, self.layout.apply(resolve(value.get())?) + &self.end),
             (None, Some(events), None, None) => (Framing::Sse, frames::decode(&self.frames, events.get(), resolve)?),
-            (None, None, Some(text), None) => (if json::validate(&text).is_ok() { Framing::Json } else { Framing::Plain }, text),
+            (None, None, Some(text), None) => {
+                (if json::validate(&text).is_ok() { Framing::Json } else { Framing::Plain }, text)
+            }
             (None, None, None, Some(encoded)) => {
-                let bytes = BASE64_STANDARD.decode(encoded).map_err(|error| format!("its base64 is damaged: {error}"))?;
+                let bytes =
+                    BASE64_STANDARD.decode(encoded).map_err(|error| format!("its base64 is damaged: {error}"))?;
                 return Ok(Body::Binary(bytes.into()));
             }
             _ => return Err("an answer needs exactly one of `json`, `events`, `text` and `base64`".into()),
@@ -254,7 +268,8 @@ fn write_answer(answer: &Answer, first_request: Option<&Packed>, new: &mut NewPa
     match &answer.body {
         Body::Binary(bytes) => members.raw("base64", &json::quote(&BASE64_STANDARD.encode(bytes))),
         Body::Text(document) => {
-            members.add("stream", FRAMINGS.iter().find(|(_, framing)| *framing == document.framing).map(|(name, _)| name));
+            members
+                .add("stream", FRAMINGS.iter().find(|(_, framing)| *framing == document.framing).map(|(name, _)| name));
             if !write_json(document, &mut members, new) && !write_events(document, &mut members, new) {
                 members.raw("text", &json::quote(&document.text));
             }

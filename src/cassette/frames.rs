@@ -26,25 +26,34 @@ pub fn encode(stream: &Document, mut share: impl FnMut(&str) -> String) -> (Vec<
     let (mut kinds, mut positions, mut events) = (Vec::new(), HashMap::new(), Vec::new());
     for event in stream.events() {
         let (holes, mut at) = (holes(&event), event.span.start);
-        let mut skeleton: Vec<_> = holes.iter().map(|(span, hole)| (&text[std::mem::replace(&mut at, span.end)..span.start], Some(*hole))).collect();
+        let mut skeleton: Vec<_> = holes
+            .iter()
+            .map(|(span, hole)| (&text[std::mem::replace(&mut at, span.end)..span.start], Some(*hole)))
+            .collect();
         skeleton.push((&text[at..event.span.end], None));
         let values: Vec<&str> = holes.into_iter().map(|(span, _)| &text[span]).collect();
         let position = *positions.entry(skeleton.clone()).or_insert(kinds.len());
         if position == kinds.len() {
             // A value is part of the frame until an event is seen to have another.
-            let fixed = values.iter().zip(&skeleton).map(|(value, (_, hole))| (*hole != Some(Hole::Echo)).then_some(*value));
+            let fixed =
+                values.iter().zip(&skeleton).map(|(value, (_, hole))| (*hole != Some(Hole::Echo)).then_some(*value));
             kinds.push((fixed.collect::<Vec<_>>(), skeleton));
         }
-        kinds[position].0.iter_mut().zip(&values).for_each(|(fixed, value)| *fixed = fixed.filter(|fixed| fixed == value));
+        kinds[position]
+            .0
+            .iter_mut()
+            .zip(&values)
+            .for_each(|(fixed, value)| *fixed = fixed.filter(|fixed| fixed == value));
         events.push((position, values));
     }
 
     let frame = |(fixed, skeleton): &(Vec<Option<&str>>, Vec<(&str, Option<Hole>)>)| {
-        let piece = |(at, (literal, hole)): (usize, &(&str, Option<Hole>))| match (hole, fixed.get(at).copied().flatten()) {
-            (None, _) => literal.replace('%', "%%"),
-            (_, Some(value)) => [*literal, value].concat().replace('%', "%%"),
-            (Some(hole), None) => literal.replace('%', "%%") + if *hole == Hole::Spaces { "%s" } else { "%v" },
-        };
+        let piece =
+            |(at, (literal, hole)): (usize, &(&str, Option<Hole>))| match (hole, fixed.get(at).copied().flatten()) {
+                (None, _) => literal.replace('%', "%%"),
+                (_, Some(value)) => [*literal, value].concat().replace('%', "%%"),
+                (Some(hole), None) => literal.replace('%', "%%") + if *hole == Hole::Spaces { "%s" } else { "%v" },
+            };
         skeleton.iter().enumerate().map(piece).collect()
     };
     let mut previous = None;
@@ -85,17 +94,26 @@ fn walk(cursor: &mut Cursor, field: &str, holes: &mut Vec<(Range<usize>, Hole)>)
     match first {
         Some(b'{') if !is_echo => cursor.object(|cursor, key| walk(cursor, key.raw, holes)),
         Some(b'[') if !is_echo => cursor.array(|cursor| walk(cursor, "", holes)),
-        _ => cursor.value().map(|value| holes.push((start..start + value.len(), if is_echo { Hole::Echo } else { Hole::Value }))),
+        _ => cursor
+            .value()
+            .map(|value| holes.push((start..start + value.len(), if is_echo { Hole::Echo } else { Hole::Value }))),
     }
 }
 
 /// The stream's text. `resolve` turns an array or an object in an event's line into the text that it stands for.
-pub fn decode(frames: &[String], events: &str, resolve: impl Fn(&str) -> Result<String, String>) -> Result<String, String> {
-    let frames = frames.iter().map(|frame| split(frame)).collect::<Option<Vec<_>>>().ok_or("a frame has a stray `%`")?;
+pub fn decode(
+    frames: &[String],
+    events: &str,
+    resolve: impl Fn(&str) -> Result<String, String>,
+) -> Result<String, String> {
+    let frames =
+        frames.iter().map(|frame| split(frame)).collect::<Option<Vec<_>>>().ok_or("a frame has a stray `%`")?;
     let (mut values, mut lines, mut frame) = (Vec::new(), Vec::new(), "");
     let line = |cursor: &mut Cursor<'_>| -> json::Result<()> {
         let start = values.len();
-        let mut value = |cursor: &mut Cursor| cursor.value().map(|value| values.push(cursor.position() - value.len()..cursor.position()));
+        let mut value = |cursor: &mut Cursor| {
+            cursor.value().map(|value| values.push(cursor.position() - value.len()..cursor.position()))
+        };
         if cursor.peek() == Some(b'[') {
             cursor.array(value)?;
             frame = if values.len() > start { &events[values.remove(start)] } else { "" };
@@ -118,7 +136,9 @@ pub fn decode(frames: &[String], events: &str, resolve: impl Fn(&str) -> Result<
         for (literal, is_spaces) in frame {
             text.push_str(literal);
             match own.next() {
-                Some(count) if *is_spaces => text.push_str(&" ".repeat(count.parse::<u16>().map_err(|_| misfit())?.into())),
+                Some(count) if *is_spaces => {
+                    text.push_str(&" ".repeat(count.parse::<u16>().map_err(|_| misfit())?.into()))
+                }
                 Some(value) if value.starts_with(['{', '[']) => text.push_str(&resolve(value)?),
                 value => text.push_str(value.unwrap_or_default()),
             }

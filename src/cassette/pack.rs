@@ -69,9 +69,15 @@ impl Packer {
         while let Some(item) = earlier.get(flat.len()) {
             let rest = &earlier[flat.len()..];
             let runs = self.places.get(item.as_str()).into_iter().flatten().map(|(name, list, start)| {
-                (name, *start, &list[*start..][..list[*start..].iter().zip(rest).take_while(|(a, b)| ***a == ***b).count()])
+                (
+                    name,
+                    *start,
+                    &list[*start..][..list[*start..].iter().zip(rest).take_while(|(a, b)| ***a == ***b).count()],
+                )
             });
-            let is_worth_it = |(_, _, run): &(_, _, &[Arc<str>])| run.iter().map(|item| item.len()).sum::<usize>() >= WORTH_SHARING / 4;
+            let is_worth_it = |(_, _, run): &(_, _, &[Arc<str>])| {
+                run.iter().map(|item| item.len()).sum::<usize>() >= WORTH_SHARING / 4
+            };
             if let Some((name, start, run)) = runs.max_by_key(|(_, _, run)| run.len()).filter(is_worth_it) {
                 entries.push(parts::items_reference(name, start..start + run.len()));
                 flat.extend_from_slice(run);
@@ -94,7 +100,8 @@ impl Packer {
 
 fn share_long_strings(value: &str, new: &mut NewParts) -> String {
     let (mut out, mut copied) = (String::new(), 0);
-    let is_long_value = |span: &std::ops::Range<usize>| span.len() >= LONG_STRING && !value[span.end + 1..].starts_with(':');
+    let is_long_value =
+        |span: &std::ops::Range<usize>| span.len() >= LONG_STRING && !value[span.end + 1..].starts_with(':');
     for span in json::string_spans(value).filter(is_long_value) {
         out.extend([&value[copied..span.start - 1], &share(&value[span.start - 1..span.end + 1], new)]);
         copied = span.end + 1;

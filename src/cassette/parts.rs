@@ -34,7 +34,8 @@ pub fn items_reference(name: &str, items: Range<usize>) -> String {
 /// Only a name of hex digits is followed, so no reference leads out of the folder.
 fn name_at(text: &str) -> Result<&str, String> {
     let name = text.get(..NAME_DIGITS).filter(|name| name.bytes().all(|byte| byte.is_ascii_hexdigit()));
-    name.filter(|_| text[NAME_DIGITS..].starts_with('"')).ok_or_else(|| "it refers to a part by something that is no hash".into())
+    name.filter(|_| text[NAME_DIGITS..].starts_with('"'))
+        .ok_or_else(|| "it refers to a part by something that is no hash".into())
 }
 
 /// The names of the parts that a file's text refers to.
@@ -81,7 +82,9 @@ pub fn split_items(array: &str) -> json::Result<Vec<&str>> {
 /// Applies `change` to each top-level field of an object, given its name and its value, or else to the whole body.
 pub fn map_fields<E>(body: &str, mut change: impl FnMut(&str, &str) -> Result<String, E>) -> Result<String, E> {
     let mut fields = Vec::new();
-    if Cursor::new(body).object(|cursor, name| cursor.value().map(|value| fields.push((name.raw, value)))).is_err() || body.starts_with(VALUE) {
+    if Cursor::new(body).object(|cursor, name| cursor.value().map(|value| fields.push((name.raw, value)))).is_err()
+        || body.starts_with(VALUE)
+    {
         return change("", body);
     }
     let members = fields.into_iter().map(|(name, value)| Ok(format!("\"{name}\":{}", change(name, value)?)));
@@ -115,7 +118,8 @@ impl Parts {
             let text = self.text(source, &current)?;
             let items = split_items(&text).map_err(|_| format!("its part {current}.json is not a list"))?;
             let slices = items.iter().filter_map(|item| slice(item).transpose()).collect::<Result<Vec<_>, _>>()?;
-            let missing: Vec<String> = slices.iter().map(|(name, _)| name.to_string()).filter(|name| !self.lists.contains_key(name)).collect();
+            let missing: Vec<String> =
+                slices.iter().map(|(name, _)| name.to_string()).filter(|name| !self.lists.contains_key(name)).collect();
             if missing.is_empty() {
                 let list = self.flatten(source, &items)?;
                 self.lists.insert(current, list.into());
@@ -148,7 +152,9 @@ impl Parts {
     pub fn unpack(&self, source: Source, packed: &str) -> Result<String, String> {
         let mut length = 0;
         let body = map_fields(packed, |_, value| {
-            let Some(items) = value.contains(ITEMS).then(|| split_items(value).ok()).flatten() else { return Ok(value.to_owned()) };
+            let Some(items) = value.contains(ITEMS).then(|| split_items(value).ok()).flatten() else {
+                return Ok(value.to_owned());
+            };
             let items = self.flatten(source, &items)?;
             length += items.iter().map(|item| item.len()).sum::<usize>();
             within_limit(length).map(|()| format!("[{}]", items.join(",")))

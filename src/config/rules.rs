@@ -83,7 +83,11 @@ pub struct Pattern {
 
 impl Pattern {
     pub fn new(rule: &'static str, text: &str) -> Result<Self, BadPattern> {
-        let regex = regex::Regex::new(text).map_err(|cause| BadPattern { rule, text: text.into(), cause: cause.to_string() })?;
+        let regex = regex::Regex::new(text).map_err(|cause| BadPattern {
+            rule,
+            text: text.into(),
+            cause: cause.to_string(),
+        })?;
         Ok(Self { has_value_group: regex.capture_names().flatten().any(|name| name == "value"), regex })
     }
 

@@ -40,14 +40,16 @@ pub(super) struct Field {
 impl Analysis {
     /// Fails only if the body is not JSON after all.
     pub fn new(finder: &Finder, request: &RequestText) -> json::Result<Self> {
-        let body = finder.rule_sets().fold(Cow::Borrowed(&*request.body), |body, rules| rules.ignored.without_deeper(body));
+        let body =
+            finder.rule_sets().fold(Cow::Borrowed(&*request.body), |body, rules| rules.ignored.without_deeper(body));
         let mut fields = read_fields(finder, &body)?;
         let has_field = |wanted: &str| fields.iter().any(|field| field.name.as_deref() == Some(wanted));
         let could_be_dialect = request.method == "POST" && request.kind == BodyKind::Json;
         let dialect = could_be_dialect.then(|| dialect::detect(request.path(), &has_field)).flatten();
         let is_token_exchange = dialect.is_none() && has_field(credentials::EXCHANGE_MARK);
         let unmatched = unstored_fields(dialect, is_token_exchange);
-        let is_ignored = |name: &str| unmatched.contains(&name) || finder.rule_sets().any(|rules| rules.ignored.has_top_level(name));
+        let is_ignored =
+            |name: &str| unmatched.contains(&name) || finder.rule_sets().any(|rules| rules.ignored.has_top_level(name));
         fields.retain(|field| !field.name.as_deref().is_some_and(is_ignored));
         fields.sort_by(|a, b| a.name.cmp(&b.name));
 
@@ -117,7 +119,8 @@ impl Analysis {
     /// Whether `live` differs from this recorded request in nothing but what was bound when it was recorded.
     pub fn fits(&self, recorded_at: &Clock, live: &Self, now: &Clock) -> bool {
         let (mut forward, mut backward) = (HashMap::new(), HashMap::new());
-        let slot_fits = |(old, new): (&'_ Slot, &'_ Slot)| match (self.binding(old, recorded_at), &old.kind, &new.kind) {
+        let slot_fits = |(old, new): (&'_ Slot, &'_ Slot)| match (self.binding(old, recorded_at), &old.kind, &new.kind)
+        {
             (Binding::Free, ..) => true,
             (Binding::Numbered, ..) => {
                 let pair = |slot: &Slot| (old.kind.name().to_owned(), slot.value.clone());
@@ -137,7 +140,9 @@ impl Analysis {
     /// Where the provider keeps the history, a call's id appears once, and is all that ties a result to its call.
     fn has_swapped_results(&self, live: &Self) -> bool {
         let mut counts = HashMap::<&str, usize>::new();
-        self.slots().filter(|slot| slot.kind == Kind::ToolCall).for_each(|slot| *counts.entry(&slot.value).or_default() += 1);
+        self.slots()
+            .filter(|slot| slot.kind == Kind::ToolCall)
+            .for_each(|slot| *counts.entry(&slot.value).or_default() += 1);
         let is_swap = |(old, new): (&Slot, &Slot)| old.value != new.value && counts.get(new.value.as_str()) == Some(&1);
         self.slots().zip(live.slots()).filter(|(old, _)| old.kind == Kind::ToolCall).any(is_swap)
     }
@@ -182,7 +187,9 @@ fn read_fields(finder: &Finder, body: &str) -> json::Result<Vec<Field>> {
         cursor.object(|cursor, name| {
             let (name, is_array, mut pieces) = (name.decode().into_owned(), cursor.peek() == Some(b'['), Vec::new());
             has_slot_in_name |= !fields::is_plain_name(&name) && !finder.find(&name, Role::Text).is_empty();
-            let mut read = |cursor: &mut Cursor| canonical::piece(finder, cursor, &name, pieces.len()).map(|piece| pieces.push(piece));
+            let mut read = |cursor: &mut Cursor| {
+                canonical::piece(finder, cursor, &name, pieces.len()).map(|piece| pieces.push(piece))
+            };
             if is_array { cursor.array(read) } else { read(cursor) }?;
             fields.push(Field { name: Some(name), is_array, pieces });
             Ok(())
@@ -190,7 +197,8 @@ fn read_fields(finder: &Finder, body: &str) -> json::Result<Vec<Field>> {
     }
     if !is_object || has_slot_in_name {
         cursor = Cursor::new(body);
-        fields = vec![Field { name: None, is_array: false, pieces: vec![canonical::piece(finder, &mut cursor, "", 0)?] }];
+        fields =
+            vec![Field { name: None, is_array: false, pieces: vec![canonical::piece(finder, &mut cursor, "", 0)?] }];
     }
     cursor.end().map(|()| fields)
 }

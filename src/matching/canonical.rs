@@ -62,7 +62,8 @@ pub fn piece(finder: &Finder, cursor: &mut Cursor, field: &str, position: usize)
     let (rest, start) = (cursor.rest(), cursor.position());
     // Where the value ends is not known yet. But if the text goes on with the bytes of a whole value, it is that value.
     let key = memo.hasher.hash_one((context, field, position, &rest.as_bytes()[..rest.len().min(LOOKUP_PREFIX)]));
-    let is_same = |known: &Arc<Piece>| known.source.0 == context && known.source.1 == field && rest.starts_with(&known.source.2);
+    let is_same =
+        |known: &Arc<Piece>| known.source.0 == context && known.source.1 == field && rest.starts_with(&known.source.2);
     if let Some(known) = is_delimited.then(|| memo.pieces.get(&key)).flatten().filter(is_same) {
         cursor.advance(known.source.2.len());
         return Ok(known);

@@ -68,7 +68,10 @@ impl<'a> Concealer<'a> {
     }
 
     pub fn binary(&self, bytes: &[u8]) -> Result<(), Leak> {
-        self.finder.vault.find_known(bytes).map_or(Ok(()), |secret| Err(Leak(secret.to_string(), "binary or base64 content")))
+        self.finder
+            .vault
+            .find_known(bytes)
+            .map_or(Ok(()), |secret| Err(Leak(secret.to_string(), "binary or base64 content")))
     }
 
     fn text(&mut self, text: &str, part: Part) -> String {
@@ -87,10 +90,12 @@ impl<'a> Concealer<'a> {
         });
         if part == Part::Answer {
             // A client may join more strings than the known dialects do, or fewer, and no reading may show a secret.
-            let joins: &[Join] = if document.is_stream() { &[Join::Nothing, Join::SamePath] } else { &[Join::SamePath] };
+            let joins: &[Join] =
+                if document.is_stream() { &[Join::Nothing, Join::SamePath] } else { &[Join::SamePath] };
             for join in joins {
                 rewriter.replace(*join, |text, role| {
-                    let narrowed = if role == Role::Opaque || !document.is_stream() { Role::Opaque } else { Role::Signed };
+                    let narrowed =
+                        if role == Role::Opaque || !document.is_stream() { Role::Opaque } else { Role::Signed };
                     let mut hits = finder.find(text, narrowed);
                     hits.retain(|hit| matches!(hit.what.kind, Kind::Secret { .. }));
                     self.named(text, hits, part)
@@ -103,7 +108,9 @@ impl<'a> Concealer<'a> {
 
     fn named(&mut self, text: &str, mut hits: Vec<Hit<Slot>>, part: Part) -> Vec<Hit<Replacement>> {
         if self.is_stored {
-            hits.retain(|hit| matches!(hit.what.kind, Kind::Secret { .. }) && !placeholder::covers(text, hit.span.start));
+            hits.retain(|hit| {
+                matches!(hit.what.kind, Kind::Secret { .. }) && !placeholder::covers(text, hit.span.start)
+            });
         }
         hits.into_iter().filter_map(|hit| hit.map(|slot| self.name(slot, part).map(Replacement::Name))).collect()
     }
@@ -116,24 +123,36 @@ impl<'a> Concealer<'a> {
             _ if slot.stands_in_for().is_some() => return slot.stands_in_for().map(str::to_owned),
             Kind::Noise { name, private: true } => return Some(format!("{NOISE}{name}")),
             Kind::Place(place) => {
-                let spelling = if in_answer { names.get(place.name()) } else { Some(&*names.entry(place.name().into()).or_insert(slot.value.clone())) };
+                let spelling = if in_answer {
+                    names.get(place.name())
+                } else {
+                    Some(&*names.entry(place.name().into()).or_insert(slot.value.clone()))
+                };
                 // Unprompted, a model's `/tmp` is a word of its own and says nothing of this machine.
-                let is_own_word = in_answer && *place == Place::Temp && slot.value == COMMON_TEMP && spelling != Some(&slot.value);
+                let is_own_word =
+                    in_answer && *place == Place::Temp && slot.value == COMMON_TEMP && spelling != Some(&slot.value);
                 return (!is_own_word).then(|| place.name().to_owned());
             }
             Kind::Secret { .. } if in_answer || self.is_stored => self.fresh.as_str(),
             Kind::Secret { .. } | Kind::TempName { .. } => slot.kind.name(),
             _ => return None,
         };
-        if let Some((name, _)) = names.iter().find(|(name, value)| **value == slot.value && name.starts_with(slot.kind.name())) {
+        if let Some((name, _)) =
+            names.iter().find(|(name, value)| **value == slot.value && name.starts_with(slot.kind.name()))
+        {
             return Some(name.clone());
         }
         let variable = match &slot.kind {
             Kind::TempName { random } if in_answer || !random => return None,
-            Kind::Secret { variable: Some(variable) } => Some(format!("{SECRET}.{}", variable.replace(|c: char| !c.is_ascii_alphanumeric(), "_"))),
+            Kind::Secret { variable: Some(variable) } => {
+                Some(format!("{SECRET}.{}", variable.replace(|c: char| !c.is_ascii_alphanumeric(), "_")))
+            }
             _ => None,
         };
-        let name = variable.into_iter().chain((1..).map(|number| format!("{stem}-{number}"))).find(|name| !names.contains_key(name))?;
+        let name = variable
+            .into_iter()
+            .chain((1..).map(|number| format!("{stem}-{number}")))
+            .find(|name| !names.contains_key(name))?;
         names.insert(name.clone(), slot.value);
         Some(name)
     }

@@ -30,7 +30,8 @@ pub fn between(recorded: &Analysis, recorded_at: &Clock, live: &Analysis, now: &
         request.view(|slot: &Slot| {
             // The same date on both sides is no difference, though it is today on one only. Nor is the same id, and
             // showing it as it is makes a swap visible.
-            let is_shared = matches!(slot.kind, Kind::Moment(_) | Kind::ToolCall) && shared.contains(slot.value.as_str());
+            let is_shared =
+                matches!(slot.kind, Kind::Moment(_) | Kind::ToolCall) && shared.contains(slot.value.as_str());
             let binding = if is_shared { Binding::AsWritten } else { request.binding(slot, clock) };
             labels.label(slot, binding, &slot.value).unwrap_or_else(|| slot.value.clone())
         })
@@ -60,7 +61,8 @@ impl Walk {
         match (old.and_then(entries), new.and_then(entries)) {
             (Some((kind, a)), Some((other_kind, b))) if kind == other_kind => {
                 let sorted = |entries: &[Entry]| {
-                    let mut entries: Vec<_> = entries.iter().map(|(key, value)| (key.clone(), value.to_string())).collect();
+                    let mut entries: Vec<_> =
+                        entries.iter().map(|(key, value)| (key.clone(), value.to_string())).collect();
                     entries.sort_unstable();
                     entries
                 };
@@ -84,12 +86,20 @@ impl Walk {
         }
     }
 
-    fn members<'a>(&mut self, path: &str, a: &[Entry], b: &[Entry], whole: impl Fn() -> (Option<&'a str>, Option<&'a str>)) {
-        let by_key = |entries: &[Entry<'_>]| entries.iter().enumerate().map(|(at, (key, _))| (key.clone(), at)).collect();
+    fn members<'a>(
+        &mut self,
+        path: &str,
+        a: &[Entry],
+        b: &[Entry],
+        whole: impl Fn() -> (Option<&'a str>, Option<&'a str>),
+    ) {
+        let by_key =
+            |entries: &[Entry<'_>]| entries.iter().enumerate().map(|(at, (key, _))| (key.clone(), at)).collect();
         let (in_a, in_b): (std::collections::BTreeMap<_, _>, std::collections::BTreeMap<_, _>) = (by_key(a), by_key(b));
         let before = self.found.len();
         for key in in_b.keys().chain(in_a.keys().filter(|key| !in_b.contains_key(*key))) {
-            let is_word = key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') && !key.starts_with(|c: char| c.is_ascii_digit());
+            let is_word = key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+                && !key.starts_with(|c: char| c.is_ascii_digit());
             let child = match (is_word || !self.in_body, path) {
                 (true, "") => key.clone(),
                 (true, _) => format!("{path}.{key}"),
@@ -107,9 +117,17 @@ impl Walk {
     fn report(&mut self, path: &str, old: Option<&str>, new: Option<&str>, only_order: bool) {
         // Quotes are kept where they are the difference, as between `1` and `"1"`.
         let both_text = [old, new].iter().flatten().all(|value| value.starts_with('"'));
-        let shown = |value: &str| if both_text { json::unescape(&value[1..value.len() - 1]).into_owned() } else { value.to_owned() };
+        let shown = |value: &str| {
+            if both_text { json::unescape(&value[1..value.len() - 1]).into_owned() } else { value.to_owned() }
+        };
         let path = if path.is_empty() { "body" } else { path }.to_owned();
-        self.found.push(Difference { path, in_body: self.in_body, recorded: old.map(shown), sent: new.map(shown), only_order });
+        self.found.push(Difference {
+            path,
+            in_body: self.in_body,
+            recorded: old.map(shown),
+            sent: new.map(shown),
+            only_order,
+        });
     }
 }
 
@@ -120,7 +138,9 @@ fn entries(value: &str) -> Option<(u8, Vec<Entry<'_>>)> {
     let (mut cursor, mut entries) = (Cursor::new(value), Vec::new());
     let kind = cursor.peek()?;
     match kind {
-        b'{' => cursor.object(|cursor, key| cursor.value().map(|value| entries.push((key.decode().into_owned(), value)))),
+        b'{' => {
+            cursor.object(|cursor, key| cursor.value().map(|value| entries.push((key.decode().into_owned(), value))))
+        }
         b'[' => cursor.array(|cursor| cursor.value().map(|value| entries.push((String::new(), value)))),
         _ => return None,
     }

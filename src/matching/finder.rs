@@ -94,7 +94,9 @@ impl<'a> Finder<'a> {
                 claims.extend(random_uuids(text).map(|span| slot(span, Kind::Uuid)));
             }
             if self.matcher.defaults.now {
-                claims.extend(moments::search(text).into_iter().map(|(span, moment)| slot(span, Kind::Moment(moment.into()))));
+                claims.extend(
+                    moments::search(text).into_iter().map(|(span, moment)| slot(span, Kind::Moment(moment.into()))),
+                );
             }
         }
         claims.into_hits()
@@ -113,8 +115,11 @@ fn random_uuids(text: &str) -> impl Iterator<Item = Range<usize>> {
     memchr::memchr_iter(b'-', bytes).filter_map(move |hyphen| {
         let start = hyphen.checked_sub(8)?;
         let uuid = bytes.get(start..start + LENGTH)?;
-        let fits = |(at, byte): (usize, &u8)| if matches!(at, 8 | 13 | 18 | 23) { *byte == b'-' } else { byte.is_ascii_hexdigit() };
-        let is_random = b"1467".contains(&uuid[14]) && b"89abAB".contains(&uuid[19]) && uuid.iter().enumerate().all(fits);
+        let fits = |(at, byte): (usize, &u8)| {
+            if matches!(at, 8 | 13 | 18 | 23) { *byte == b'-' } else { byte.is_ascii_hexdigit() }
+        };
+        let is_random =
+            b"1467".contains(&uuid[14]) && b"89abAB".contains(&uuid[19]) && uuid.iter().enumerate().all(fits);
         (is_random && starts_word(text, start) && ends_word(text, start + LENGTH)).then_some(start..start + LENGTH)
     })
 }

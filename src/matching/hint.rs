@@ -39,17 +39,20 @@ pub fn for_all(differences: &[Difference]) -> Vec<Hint> {
 fn for_one(difference: &Difference) -> Vec<Hint> {
     let (Some(old), Some(new)) = (&difference.recorded, &difference.sent) else { return Vec::new() };
     let sorted = |text: &str| {
-        let mut words: Vec<String> = text.split(|c: char| !c.is_alphanumeric()).filter(|w| !w.is_empty()).map(str::to_owned).collect();
+        let mut words: Vec<String> =
+            text.split(|c: char| !c.is_alphanumeric()).filter(|w| !w.is_empty()).map(str::to_owned).collect();
         let in_order = words.clone();
         words.sort_unstable();
         (in_order, words)
     };
     let (old_words, new_words) = (sorted(old), sorted(new));
     if difference.only_order || (old_words.0 != new_words.0 && old_words.1 == new_words.1) {
-        let advice = "Order changes what a model does, so sort it in the program: a set or a folder listing has no fixed order.";
+        let advice =
+            "Order changes what a model does, so sort it in the program: a set or a folder listing has no fixed order.";
         vec![Hint::new("only the order differs", advice, None)]
     } else if old.replace('\r', "") == new.replace('\r', "") {
-        let advice = "If the text comes from a file in git, put `* text=auto eol=lf` in .gitattributes and check it out again.";
+        let advice =
+            "If the text comes from a file in git, put `* text=auto eol=lf` in .gitattributes and check it out again.";
         vec![Hint::new("only line endings differ", advice, None)]
     } else if old.split_whitespace().eq(new.split_whitespace()) {
         vec![Hint::new("only white space differs", "An editor or a formatter may have changed it.", None)]
@@ -65,7 +68,9 @@ fn for_one(difference: &Difference) -> Vec<Hint> {
 
 /// The same field of every item, since the next turn will have it at another index.
 fn json_path(path: &str) -> String {
-    let any_index = |part: &str| part.split_once(']').filter(|(index, _)| index.parse::<usize>().is_ok()).map(|(_, rest)| format!("*]{rest}"));
+    let any_index = |part: &str| {
+        part.split_once(']').filter(|(index, _)| index.parse::<usize>().is_ok()).map(|(_, rest)| format!("*]{rest}"))
+    };
     let parts: Vec<String> = path.split('[').map(|part| any_index(part).unwrap_or_else(|| part.to_owned())).collect();
     format!("${}{}", if path.starts_with('[') { "" } else { "." }, parts.join("["))
 }
@@ -78,7 +83,8 @@ fn quoted(text: &str) -> String {
 fn tokens(text: &str) -> Vec<&str> {
     let bytes = text.as_bytes();
     let is_letter = |at: usize| bytes.get(at).is_some_and(u8::is_ascii_alphanumeric);
-    let in_word = |at: usize| is_letter(at) || (at > 0 && b"-_.:".contains(&bytes[at]) && is_letter(at - 1) && is_letter(at + 1));
+    let in_word =
+        |at: usize| is_letter(at) || (at > 0 && b"-_.:".contains(&bytes[at]) && is_letter(at - 1) && is_letter(at + 1));
     let mut starts: Vec<usize> = (0..bytes.len()).filter(|at| *at == 0 || in_word(*at) != in_word(at - 1)).collect();
     starts.push(text.len());
     starts.windows(2).map(|span| &text[span[0]..span[1]]).collect()
@@ -94,22 +100,31 @@ fn varying_values(old: &str, new: &str) -> Option<Vec<Hint>> {
     let hint = |at: usize| {
         let (a, b) = (old[at], new[at]);
         let pattern = generalise(a, b)?;
-        let is_number = |value: &str| value.starts_with(|c: char| c.is_ascii_digit()) && value.len() < 8 + value.matches('.').count() * 16;
+        let is_number = |value: &str| {
+            value.starts_with(|c: char| c.is_ascii_digit()) && value.len() < 8 + value.matches('.').count() * 16
+        };
         let before = &old[at.saturating_sub(2)..at];
         let is_date = moments::search(a).first().is_some_and(|(span, _)| span.len() == a.len());
         let unit = a.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
         let unit = if unit.is_empty() { old.get(at + 2).copied().unwrap_or_default() } else { unit };
         let is_duration = is_number(a) && matches!(unit, "ms" | "s" | "us" | "ns" | "sec" | "secs" | "seconds");
         // A bare number or a short code is bound only after its own word, or every number in every prompt would be.
-        let has_prefix = a.split(['-', '_', '.', ':']).next().filter(|first| first.len() < a.len() && b.starts_with(first));
+        let has_prefix =
+            a.split(['-', '_', '.', ':']).next().filter(|first| first.len() < a.len() && b.starts_with(first));
         let prefix = has_prefix.filter(|prefix| prefix.chars().all(|c| c.is_ascii_alphabetic()));
-        let word = before.first().filter(|word| before.len() == 2 && word.starts_with(|c: char| c.is_ascii_alphabetic()));
-        let lead = word.filter(|_| prefix.is_none() && (is_number(a) || is_date || a.len() < 16) && before == &new[at - 2..at]);
+        let word =
+            before.first().filter(|word| before.len() == 2 && word.starts_with(|c: char| c.is_ascii_alphabetic()));
+        let lead = word
+            .filter(|_| prefix.is_none() && (is_number(a) || is_date || a.len() < 16) && before == &new[at - 2..at]);
         let pattern = match lead {
-            Some(_) => format!(r"{}(?<value>{pattern})", regex::escape(&before.concat()).replace('\n', r"\n").replace('\r', r"\r")),
+            Some(_) => format!(
+                r"{}(?<value>{pattern})",
+                regex::escape(&before.concat()).replace('\n', r"\n").replace('\r', r"\r")
+            ),
             None => format!(r"\b{pattern}\b"),
         };
-        let name = prefix.or(word.copied()).map_or("id".into(), |word| word.to_ascii_lowercase().replace(['.', ':'], "-"));
+        let name =
+            prefix.or(word.copied()).map_or("id".into(), |word| word.to_ascii_lowercase().replace(['.', ':'], "-"));
         let noise = if is_duration { "\nnoise = true" } else { "" };
         let kind = match () {
             () if is_date => "a date or time that is not now differs",
@@ -117,7 +132,11 @@ fn varying_values(old: &str, new: &str) -> Option<Vec<Hint>> {
             () if is_number(a) && is_number(b) && a.parse::<f64>().is_ok() => "a number differs",
             () => "this looks random",
         };
-        Some(Hint::new(kind, ADD_RULE, Some(format!("[[bind]]\nname = \"{name}\"\npattern = {}{noise}", quoted(&pattern)))))
+        Some(Hint::new(
+            kind,
+            ADD_RULE,
+            Some(format!("[[bind]]\nname = \"{name}\"\npattern = {}{noise}", quoted(&pattern))),
+        ))
     };
     changed.into_iter().map(hint).collect()
 }
@@ -136,7 +155,8 @@ fn generalise(a: &str, b: &str) -> Option<String> {
     for (a, b) in a.split(is_mark).zip(b.split(is_mark)) {
         let both = |test: fn(char) -> bool| a.chars().chain(b.chars()).all(test);
         let unit = a.trim_start_matches(|c: char| c.is_ascii_digit());
-        let is_amount = unit.len() < a.len() && unit.len() <= 2 && b.strip_suffix(unit).is_some_and(|n| n.parse::<u64>().is_ok());
+        let is_amount =
+            unit.len() < a.len() && unit.len() <= 2 && b.strip_suffix(unit).is_some_and(|n| n.parse::<u64>().is_ok());
         pattern += &match () {
             () if a == b && both(|c| c.is_ascii_alphabetic()) => a.to_owned(),
             () if is_amount && (unit.is_empty() || !both(|c| c.is_ascii_hexdigit())) => format!(r"\d+{unit}"),

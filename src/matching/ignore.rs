@@ -19,7 +19,8 @@ impl Ignored {
         let (mut top_level, mut deeper) = (Vec::new(), Vec::new());
         for path in paths {
             let bad = |cause: String| BadPattern { rule: "[[ignore]]", text: path.into(), cause };
-            let compiled = JsonPath::parse(path).map_err(|cause| bad(format!("{cause}; a JSONPath looks like `$.seed`")))?;
+            let compiled =
+                JsonPath::parse(path).map_err(|cause| bad(format!("{cause}; a JSONPath looks like `$.seed`")))?;
             match path.strip_prefix("$.").filter(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')) {
                 Some(name) => top_level.push(name.to_owned()),
                 None if path == "$" => return Err(bad("with the whole body ignored, any answer would match".into())),
@@ -51,7 +52,8 @@ pub fn pointer(parent: &str, key: &str) -> String {
 
 /// Minified `body` without the values at these JSON Pointers.
 pub fn without(body: &str, pointers: &HashSet<String>) -> json::Result<String> {
-    let parents = pointers.iter().flat_map(|pointer| pointer.match_indices('/').map(|(at, _)| &pointer[..at])).collect();
+    let parents =
+        pointers.iter().flat_map(|pointer| pointer.match_indices('/').map(|(at, _)| &pointer[..at])).collect();
     Pruner { pointers, parents }.value(&mut Cursor::new(body), "")
 }
 
@@ -70,7 +72,8 @@ impl Pruner<'_> {
         };
         match cursor.peek().filter(|_| self.parents.contains(path)) {
             Some(b'{') => {
-                cursor.object(|cursor, key| entry(cursor, pointer(path, &key.decode()), format!("\"{}\":", key.raw)))?;
+                cursor
+                    .object(|cursor, key| entry(cursor, pointer(path, &key.decode()), format!("\"{}\":", key.raw)))?;
                 Ok(format!("{{{}}}", kept.join(",")))
             }
             Some(b'[') => {

@@ -64,16 +64,27 @@ impl Labels {
 
     /// A recorded request's head and body, as canonical JSON.
     pub fn request(&mut self, request: &Analysis, recorded_at: &Clock, memory: &Memory) -> (String, String) {
-        request.view(|slot| self.in_transcript(slot, request.binding(slot, recorded_at), memory).unwrap_or_else(|| slot.value.clone()))
+        request.view(|slot| {
+            self.in_transcript(slot, request.binding(slot, recorded_at), memory).unwrap_or_else(|| slot.value.clone())
+        })
     }
 
     /// A stored answer, labelled as it will be when it comes back in the next request's history.
-    pub fn answer(&mut self, finder: &Finder, stored: &Document, request: &Analysis, recorded_at: &Clock, memory: &Memory) -> Document {
+    pub fn answer(
+        &mut self,
+        finder: &Finder,
+        stored: &Document,
+        request: &Analysis,
+        recorded_at: &Clock,
+        memory: &Memory,
+    ) -> Document {
         let text = placeholder::restore(&stored.text, |name, steps| {
             steps.retain(|step| matches!(step, Step::Json { .. } | Step::Cut(..)));
             match Place::named(name) {
                 // Only its own text tells where a random temp name may follow.
-                Some(place @ (Place::Marker | Place::Temp)) => finder.places.value(place).unwrap_or_default().to_owned(),
+                Some(place @ (Place::Marker | Place::Temp)) => {
+                    finder.places.value(place).unwrap_or_default().to_owned()
+                }
                 _ => slot::stand_in(name),
             }
         });
@@ -82,8 +93,10 @@ impl Labels {
         rewriter.replace(Join::Deltas, |text, role| {
             let label = |slot: Slot| {
                 // A stored answer that spells one of this machine's folders does so by chance.
-                let by_chance = matches!(slot.kind, Kind::Place(place) if place != Place::Temp) && slot.stands_in_for().is_none();
-                self.in_transcript(&slot, request.binding(&slot, recorded_at), memory).filter(|_| !by_chance || slot.value == COMMON_TEMP)
+                let by_chance =
+                    matches!(slot.kind, Kind::Place(place) if place != Place::Temp) && slot.stands_in_for().is_none();
+                self.in_transcript(&slot, request.binding(&slot, recorded_at), memory)
+                    .filter(|_| !by_chance || slot.value == COMMON_TEMP)
             };
             as_replacements(finder.find(text, role), label)
         });
@@ -94,7 +107,10 @@ impl Labels {
     pub fn text(&mut self, finder: &Finder, text: &str, clocks: &[Clock]) -> String {
         let label = |slot: Slot| {
             let bindings: Vec<_> = clocks.iter().map(|clock| slot.binding(true, Some(clock))).collect();
-            let binding = bindings.iter().find(|b| **b == Binding::Now).or(bindings.iter().find(|b| **b != Binding::AsWritten))?;
+            let binding = bindings
+                .iter()
+                .find(|b| **b == Binding::Now)
+                .or(bindings.iter().find(|b| **b != Binding::AsWritten))?;
             self.in_transcript(&slot, *binding, &Memory::default())
         };
         rewrite::replace_in_text(text, as_replacements(finder.find(text, Role::Text), label))

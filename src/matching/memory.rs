@@ -36,9 +36,12 @@ impl Memory {
         let is_bound = |slot: &&Slot| recorded.shape == live.shape || !matches!(slot.kind, Kind::Moment(_));
         live.slots().filter(is_bound).for_each(|slot| by_kind.entry(slot.kind.name()).or_default().push(slot));
         by_kind.values_mut().for_each(|slots| slots.reverse());
-        let pairs: Vec<_> = recorded.slots().filter_map(|old| Some((old, by_kind.get_mut(old.kind.name())?.pop()?))).collect();
+        let pairs: Vec<_> =
+            recorded.slots().filter_map(|old| Some((old, by_kind.get_mut(old.kind.name())?.pop()?))).collect();
         // Backwards, so that the first of several spellings is the one that stays.
-        for slot in live.slots().collect::<Vec<_>>().into_iter().rev().filter(|slot| matches!(slot.kind, Kind::Place(_))) {
+        for slot in
+            live.slots().collect::<Vec<_>>().into_iter().rev().filter(|slot| matches!(slot.kind, Kind::Place(_)))
+        {
             self.by_name.insert(slot.kind.name().to_owned(), slot.value.clone());
         }
         for (old, _) in &pairs {
@@ -110,7 +113,14 @@ impl Memory {
     pub fn restore_request(&self, finder: &Finder, stored: &RequestText) -> RequestText<'static> {
         let body = self.restore(finder, &stored.body).into_owned().into();
         let RequestText { method, url, headers, client, kind, .. } = stored;
-        let request = RequestText { method: method.clone(), url: url.clone(), headers: headers.clone(), client: client.clone(), kind: *kind, body };
+        let request = RequestText {
+            method: method.clone(),
+            url: url.clone(),
+            headers: headers.clone(),
+            client: client.clone(),
+            kind: *kind,
+            body,
+        };
         request.map_head(|text| self.restore(finder, text).into_owned()).into_owned()
     }
 
@@ -120,8 +130,12 @@ impl Memory {
         if self.by_value.is_empty() {
             return answer;
         }
-        let sought: Vec<&String> = self.by_value.iter().filter(|(_, (_, is_sought))| *is_sought).map(|(old, _)| old).collect();
-        let searcher = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).kind(Some(aho_corasick::AhoCorasickKind::NoncontiguousNFA)).build(&sought);
+        let sought: Vec<&String> =
+            self.by_value.iter().filter(|(_, (_, is_sought))| *is_sought).map(|(old, _)| old).collect();
+        let searcher = AhoCorasick::builder()
+            .match_kind(MatchKind::LeftmostLongest)
+            .kind(Some(aho_corasick::AhoCorasickKind::NoncontiguousNFA))
+            .build(&sought);
         let finder = (sought.len() < self.by_value.len()).then(|| finder.of(Part::Answer));
         let new = |old: &str| self.by_value.get(old).map(|(live, _)| Replacement::Value(live.clone()));
         let mut words = |text: &str| {

@@ -27,7 +27,8 @@ pub struct Clock {
 }
 
 static SPELLINGS: LazyLock<Regex> = LazyLock::new(|| {
-    let weekday = r"(?:Mon(?:day)?|Tue(?:s(?:day)?)?|Wed(?:nesday)?|Thu(?:rs(?:day)?)?|Fri(?:day)?|Sat(?:urday)?|Sun(?:day)?)\b";
+    let weekday =
+        r"(?:Mon(?:day)?|Tue(?:s(?:day)?)?|Wed(?:nesday)?|Thu(?:rs(?:day)?)?|Fri(?:day)?|Sat(?:urday)?|Sun(?:day)?)\b";
     let month = concat!(
         "(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?|Sep(?:t(?:ember)?)?|Oct(?:ober)?",
         r"|Nov(?:ember)?|Dec(?:ember)?)\b"
@@ -38,7 +39,9 @@ static SPELLINGS: LazyLock<Regex> = LazyLock::new(|| {
     );
     let zone = r"Z\b| ?(?:UTC|GMT)?[+-]\d\d:?\d\d\b| (?:UTC|[A-Z]{2,3}T)\b";
     let time = format!(r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?:(?: |(?u:\x{{202F}}))?[AaPp][Mm]\b)?(?:{zone})?");
-    let date = format!(r"(?:(?<weekday>{weekday}),? )?(?<core>{core})(?:,? (?:\((?<bracketed>{weekday})\)|(?<after>{weekday})))?");
+    let date = format!(
+        r"(?:(?<weekday>{weekday}),? )?(?<core>{core})(?:,? (?:\((?<bracketed>{weekday})\)|(?<after>{weekday})))?"
+    );
     let all = format!(
         r"(?-u)(?<date>{date})(?:(?:T|,? (?:at )?)(?<time>{time})(?: (?<year>\d{{4}})\b)?)?|(?<alone>{time})|(?<basic>2\d{{7}}[T_-]\d{{6}}Z?)|(?<epoch>[12]\d{{9}}(?:\d{{3}}|\.\d+)?)"
     );
@@ -67,7 +70,8 @@ pub fn search(text: &str) -> Vec<(Range<usize>, Moment)> {
         // `T` is a letter, and `1.5:30` or `10:20:30:40` is no time.
         starts_word(text, span.start) && !text[span.end..].starts_with(|c: char| c.is_ascii_digit())
     };
-    let found = SPELLINGS.captures_iter(text).filter_map(|groups| Some((groups.get(0)?.range(), Moment::read(&groups)?)));
+    let found =
+        SPELLINGS.captures_iter(text).filter_map(|groups| Some((groups.get(0)?.range(), Moment::read(&groups)?)));
     found.filter(|(span, _)| whole(span)).collect()
 }
 
@@ -107,7 +111,9 @@ impl Moment {
         let starts_with_digit = core.starts_with(|c: char| c.is_ascii_digit());
         let family;
         (family, self.year, self.days) = match (month, numbers(core).as_slice()) {
-            (Some(month), [day, year @ ..]) => (if starts_with_digit { b'd' } else { b'm' }, year.first().copied(), vec![(month, *day)]),
+            (Some(month), [day, year @ ..]) => {
+                (if starts_with_digit { b'd' } else { b'm' }, year.first().copied(), vec![(month, *day)])
+            }
             (None, &[year, month, day]) if year > 99 => (b'i', Some(year), vec![(month, day)]),
             (None, &[first, second, year]) => (b'n', Some(year), vec![(first, second), (second, first)]),
             _ => return None,
@@ -141,7 +147,9 @@ impl Moment {
     }
 
     fn falls_on(&self, day: i64) -> bool {
-        let Ok(date) = Timestamp::from_second(day * DAY).map(|start| Offset::UTC.to_datetime(start)) else { return false };
+        let Ok(date) = Timestamp::from_second(day * DAY).map(|start| Offset::UTC.to_datetime(start)) else {
+            return false;
+        };
         (self.days.is_empty() || self.days.contains(&(date.month().into(), date.day().into())))
             && self.year.is_none_or(|year| year == i64::from(date.year()))
             && self.weekday.is_none_or(|weekday| weekday as i64 == day.rem_euclid(7))

@@ -48,7 +48,8 @@ fn piece_distance(a: &Piece, b: &Piece) -> usize {
     let longer = a.text.len().max(b.text.len());
     let (start, end) = common_ends(a.text.as_bytes(), b.text.as_bytes(), u8::eq);
     let buckets = sketch(a).iter().zip(sketch(b)).filter(|(a, b)| **a != u32::MAX || **b != u32::MAX);
-    let (used, differing) = buckets.fold((1, 1), |(used, differing), (a, b)| (used + 1, differing + usize::from(a != b)));
+    let (used, differing) =
+        buckets.fold((1, 1), |(used, differing), (a, b)| (used + 1, differing + usize::from(a != b)));
     (longer - start - end).min(longer * differing / used).max(1)
 }
 

@@ -105,7 +105,8 @@ impl PlaceFinder {
 
     fn needles(&self) -> &(AhoCorasick, Vec<Needle>) {
         self.needles.get_or_init(|| {
-            let mut needles = vec![Needle { text: format!("{DUMMY_MARK}~"), place: None, value: String::new(), step: None }];
+            let mut needles =
+                vec![Needle { text: format!("{DUMMY_MARK}~"), place: None, value: String::new(), step: None }];
             for place in Place::ALL {
                 let (is_on, values) = self.spellings(place);
                 for value in values.filter(|_| is_on) {
@@ -130,12 +131,15 @@ impl PlaceFinder {
         for found in searcher.find_overlapping_iter(text) {
             let (needle, start) = (&needles[found.pattern()], found.start());
             let Some(place) = needle.place else {
-                own.extend(slot::read_stand_in(&text[start..]).map(|slot| Hit::new(start..start + slot.value.len(), slot)));
+                own.extend(
+                    slot::read_stand_in(&text[start..]).map(|slot| Hit::new(start..start + slot.value.len(), slot)),
+                );
                 continue;
             };
             let scope = if place == Place::Proxy { scope_segment(&text[found.end()..]) } else { "" };
             let slot = Slot { kind: Kind::Place(place), value: format!("{}{scope}", needle.value) };
-            let hit = Hit { span: start..found.end() + scope.len(), what: slot, steps: needle.step.into_iter().collect() };
+            let hit =
+                Hit { span: start..found.end() + scope.len(), what: slot, steps: needle.step.into_iter().collect() };
             if place == Place::Marker {
                 own.push(hit);
             } else if starts_path(text, start, needle) && ends_component(&text[hit.span.end..]) {
@@ -144,7 +148,8 @@ impl PlaceFinder {
         }
         places.sort_by_key(|hit| std::cmp::Reverse(hit.span.len()));
         let folders = places.iter().filter(|hit| hit.what.kind != Kind::Place(Place::Proxy));
-        let random = folders.flat_map(|hit| temp_names::after(text, hit.span.end, hit.what.kind == Kind::Place(Place::Temp)));
+        let random =
+            folders.flat_map(|hit| temp_names::after(text, hit.span.end, hit.what.kind == Kind::Place(Place::Temp)));
         let random: Vec<_> = random.collect();
         places.extend(random);
         (own, places)
@@ -168,7 +173,8 @@ fn starts_path(text: &str, at: usize, needle: &Needle) -> bool {
     }
     let in_git_diff = is_deep(&needle.value) && (before.ends_with(" a") || before.ends_with(" b"));
     // `./tmp` and `~/tmp` are other folders, but a path may follow `...`.
-    let is_relative = before.ends_with(['~', '_', '*']) && !before.ends_with("**") || before.ends_with('.') && !before.ends_with("...");
+    let is_relative = before.ends_with(['~', '_', '*']) && !before.ends_with("**")
+        || before.ends_with('.') && !before.ends_with("...");
     in_git_diff || (starts_word(text, at) && !is_relative)
 }
 

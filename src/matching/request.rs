@@ -55,11 +55,23 @@ pub struct RequestText<'a> {
 impl<'a> RequestText<'a> {
     /// Takes a body that starts like JSON for JSON, since checking is part of analysing it. If that fails, the caller
     /// falls back on [`Self::read_as_other`]. Also returns the credentials that were in the URL.
-    pub fn new(method: &'a str, url: &'a str, to_provider: bool, headers: &HeaderMap, body: &'a Bytes) -> (Self, Vec<String>) {
+    pub fn new(
+        method: &'a str,
+        url: &'a str,
+        to_provider: bool,
+        headers: &HeaderMap,
+        body: &'a Bytes,
+    ) -> (Self, Vec<String>) {
         let (url, credentials) = normal_url(url, to_provider);
         let client = clients::recognise(headers).map(|client| client.name.into());
-        let mut request =
-            Self { method: method.into(), url, headers: key_headers(headers), client, kind: BodyKind::Json, body: "null".into() };
+        let mut request = Self {
+            method: method.into(),
+            url,
+            headers: key_headers(headers),
+            client,
+            kind: BodyKind::Json,
+            body: "null".into(),
+        };
         let unmarked = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
         let starts_as_json = matches!(unmarked.trim_ascii_start().first(), Some(b'{' | b'['));
         match starts_as_json.then(|| str::from_utf8(unmarked).ok()).flatten() {
@@ -132,9 +144,11 @@ fn is_form(text: &str) -> bool {
 }
 
 fn key_headers(headers: &HeaderMap) -> BTreeMap<String, String> {
-    let is_kept = |name: &str| KEY_HEADERS.contains(&name) || KEY_HEADER_FAMILIES.iter().any(|family| name.starts_with(family));
+    let is_kept =
+        |name: &str| KEY_HEADERS.contains(&name) || KEY_HEADER_FAMILIES.iter().any(|family| name.starts_with(family));
     let value = |name: &http::HeaderName| {
-        let lines: Vec<_> = headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes())).collect();
+        let lines: Vec<_> =
+            headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes())).collect();
         let mut words: Vec<&str> = lines.iter().flat_map(|line| line.split(',')).map(str::trim).collect();
         if name.as_str().ends_with("-beta") {
             // The order of betas means nothing, and `oauth-…` only says how the caller signed in.
@@ -154,8 +168,10 @@ fn normal_url(url: &str, to_provider: bool) -> (Cow<'_, str>, Vec<String>) {
     let (base, query) = url.split_once('?').unwrap_or((url, ""));
     let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
     let split = |field| str::split_once(field, '=').unwrap_or((field, ""));
-    let is_credential = |field: &&str| str::split_once(field, '=').is_some_and(|(n, v)| credentials::is_parameter(n, v, to_provider));
-    let (secret, mut kept): (Vec<&str>, Vec<&str>) = query.split('&').filter(|field| !field.is_empty()).partition(is_credential);
+    let is_credential =
+        |field: &&str| str::split_once(field, '=').is_some_and(|(n, v)| credentials::is_parameter(n, v, to_provider));
+    let (secret, mut kept): (Vec<&str>, Vec<&str>) =
+        query.split('&').filter(|field| !field.is_empty()).partition(is_credential);
     kept.sort_by_key(|field| split(*field).0);
     // SDKs disagree on whether to encode the colon in a model's id.
     let base = base.replace("%3A", ":").replace("%3a", ":");

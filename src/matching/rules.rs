@@ -64,7 +64,8 @@ impl Matcher {
 
 impl RuleSet {
     pub fn of(client: &Client) -> Result<Self, BadPattern> {
-        let noise = client.noise.iter().map(|(name, pattern)| (pattern, Kind::Noise { name: Arc::from(*name), private: true }));
+        let noise =
+            client.noise.iter().map(|(name, pattern)| (pattern, Kind::Noise { name: Arc::from(*name), private: true }));
         let ids = client.ids.iter().map(|(name, pattern)| (pattern, Kind::Id(Arc::from(*name))));
         let binds = noise.chain(ids).map(|(pattern, kind)| Ok((Pattern::new("client", pattern)?, kind)));
         Ok(Self { binds: binds.collect::<Result<_, _>>()?, ignored: Ignored::new(client.ignore.iter().copied())? })

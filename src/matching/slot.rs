@@ -15,14 +15,21 @@ pub struct Slot {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Kind {
     Place(Place),
-    Secret { variable: Option<String> },
+    Secret {
+        variable: Option<String>,
+    },
     /// Where a temp path has its random part. Some such places hold an ordinary word instead.
-    TempName { random: bool },
+    TempName {
+        random: bool,
+    },
     Uuid,
     ToolCall,
     Moment(Box<Moment>),
     Id(Arc<str>),
-    Noise { name: Arc<str>, private: bool },
+    Noise {
+        name: Arc<str>,
+        private: bool,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -56,7 +63,10 @@ impl Kind {
 
     /// Whether a cassette holds a name for this value in place of the value.
     pub fn is_stored_by_name(&self) -> bool {
-        matches!(self, Self::Place(_) | Self::Secret { .. } | Self::TempName { random: true } | Self::Noise { private: true, .. })
+        matches!(
+            self,
+            Self::Place(_) | Self::Secret { .. } | Self::TempName { random: true } | Self::Noise { private: true, .. }
+        )
     }
 }
 
@@ -68,7 +78,9 @@ impl Slot {
             Kind::Secret { .. } | Kind::TempName { random: true } | Kind::Id(_) => Binding::Numbered,
             Kind::Uuid | Kind::ToolCall if in_dialect => Binding::Numbered,
             Kind::Moment(moment) if clock.is_some_and(|clock| moment.is_now(clock)) => Binding::Now,
-            Kind::Moment(moment) if clock.is_some_and(|clock| moment.is_today(clock)) => Binding::Today(moment.time(&self.value)),
+            Kind::Moment(moment) if clock.is_some_and(|clock| moment.is_today(clock)) => {
+                Binding::Today(moment.time(&self.value))
+            }
             _ => Binding::AsWritten,
         }
     }

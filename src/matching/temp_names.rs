@@ -18,7 +18,8 @@ const SUFFIX: &str = r"^(?:[A-Za-z.][A-Za-z0-9_.-]*?[-_.](?<name>[a-z0-9_]{8}|[A
 /// The user, the run's number, xdist's worker and the test's own numbered folder.
 const PYTEST: &str = r"^(?:pytest-of-[A-Za-z0-9_.@-]+[/\\]+)?pytest-[0-9]+(?:[/\\]+popen-gw[0-9]+)?(?:[/\\]+[A-Za-z0-9_]*[0-9](?-u:\b))?";
 
-static SHAPES: LazyLock<[Regex; 3]> = LazyLock::new(|| [WHOLE, SUFFIX, PYTEST].map(|shape| Regex::new(shape).expect("tested")));
+static SHAPES: LazyLock<[Regex; 3]> =
+    LazyLock::new(|| [WHOLE, SUFFIX, PYTEST].map(|shape| Regex::new(shape).expect("tested")));
 
 /// The random parts of the path that goes on at `at`, after a known folder.
 pub fn after(text: &str, mut at: usize, in_temp: bool) -> Vec<Hit<Slot>> {
@@ -39,7 +40,8 @@ pub fn after(text: &str, mut at: usize, in_temp: bool) -> Vec<Hit<Slot>> {
             Some((name, in_temp || looks_random(&name.as_str()["tmp".len()..])))
         } else {
             let groups = suffix.captures(component).filter(|_| in_temp && is_first);
-            let name = groups.as_ref().and_then(|groups| groups.name("name")).map(|name| (name, looks_random(name.as_str())));
+            let name =
+                groups.as_ref().and_then(|groups| groups.name("name")).map(|name| (name, looks_random(name.as_str())));
             name.or_else(|| Some((groups?.name("number")?, true)))
         };
         if let Some((name, random)) = found {
@@ -56,9 +58,11 @@ pub fn after(text: &str, mut at: usize, in_temp: bool) -> Vec<Hit<Slot>> {
 pub fn looks_random(name: &str) -> bool {
     let is_word = |word: &str| {
         let letters = word.trim_end_matches(|c: char| c.is_ascii_digit());
-        let one_case = letters.chars().skip(1).all(|c| c.is_ascii_lowercase()) || letters.chars().all(|c| c.is_ascii_uppercase());
+        let one_case =
+            letters.chars().skip(1).all(|c| c.is_ascii_lowercase()) || letters.chars().all(|c| c.is_ascii_uppercase());
         let is_vowel = |c: char| "aeiouy".contains(c.to_ascii_lowercase());
-        let can_be_said = letters.split(is_vowel).all(|consonants| consonants.len() < 4) && !letters.contains(['q', 'Q']);
+        let can_be_said =
+            letters.split(is_vowel).all(|consonants| consonants.len() < 4) && !letters.contains(['q', 'Q']);
         one_case && can_be_said && !letters.starts_with(|c: char| c.is_ascii_digit())
     };
     !name.split(['_', '.']).all(is_word)

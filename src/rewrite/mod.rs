@@ -57,7 +57,8 @@ impl<T> Claims<T> {
             return self.extend([hit]);
         }
         let (mut gaps, mut end) = (Vec::new(), hit.span.end);
-        for (_, claimed) in self.0.range(..hit.span.end).rev().take_while(|(_, other)| other.span.end > hit.span.start) {
+        for (_, claimed) in self.0.range(..hit.span.end).rev().take_while(|(_, other)| other.span.end > hit.span.start)
+        {
             gaps.push(claimed.span.end..end);
             end = claimed.span.start;
         }

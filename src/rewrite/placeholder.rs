@@ -16,7 +16,8 @@ const LONGEST: usize = 400;
 
 pub(super) fn write(name: &str, steps: &[Step]) -> String {
     let (steps, end) = steps.strip_suffix(&[Step::JSON]).map_or((steps, Some(RAW.to_owned())), |steps| (steps, None));
-    let words: Vec<String> = [name.to_owned()].into_iter().chain(steps.iter().map(Step::to_string)).chain(end).collect();
+    let words: Vec<String> =
+        [name.to_owned()].into_iter().chain(steps.iter().map(Step::to_string)).chain(end).collect();
     format!("{OPEN}{}{CLOSE}", words.join("|"))
 }
 

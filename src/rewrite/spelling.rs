@@ -1,6 +1,6 @@
 //! The steps between a value and the text that spells it somewhere: escapes, encodings and cuts.
 
-use std::fmt::{self, Write};
+use std::fmt;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -13,7 +13,11 @@ const PATH_RESERVED: &AsciiSet = &URL_RESERVED.remove(b'/');
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Step {
     /// The inside of a JSON string. Encoders also escape non-ASCII text (Python), `/` (PHP) or `<>&` (Go).
-    Json { ascii: bool, slash: bool, html: bool },
+    Json {
+        ascii: bool,
+        slash: bool,
+        html: bool,
+    },
     Url,
     UrlPath,
     Base64,
@@ -37,20 +41,23 @@ impl Step {
 
     /// The kind of JSON escaping that turned `text` into `raw`.
     pub(super) fn json_like(text: &str, raw: &str) -> Self {
-        let mut kinds = (0..8).map(|bits| Self::Json { ascii: bits & 1 != 0, slash: bits & 2 != 0, html: bits & 4 != 0 });
+        let mut kinds =
+            (0..8).map(|bits| Self::Json { ascii: bits & 1 != 0, slash: bits & 2 != 0, html: bits & 4 != 0 });
         kinds.find(|kind| kind.apply(text) == raw).unwrap_or(Self::JSON)
     }
 
     pub fn apply(self, text: &str) -> String {
         match self {
-            Self::Json { ascii, slash, html } => json::escape(text).chars().fold(String::new(), |mut out, character| {
-                if (ascii && !character.is_ascii()) || (html && matches!(character, '<' | '>' | '&')) {
-                    character.encode_utf16(&mut [0; 2]).iter().for_each(|unit| drop(write!(out, "\\u{unit:04x}")));
-                } else {
-                    out.extend((slash && character == '/').then_some('\\').into_iter().chain([character]));
-                }
-                out
-            }),
+            Self::Json { ascii, slash, html } => {
+                json::escape(text).chars().fold(String::new(), |mut out, character| {
+                    if (ascii && !character.is_ascii()) || (html && matches!(character, '<' | '>' | '&')) {
+                        out.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+                    } else {
+                        out.extend((slash && character == '/').then_some('\\').into_iter().chain([character]));
+                    }
+                    out
+                })
+            }
             Self::Url => utf8_percent_encode(text, URL_RESERVED).to_string(),
             Self::UrlPath => utf8_percent_encode(text, PATH_RESERVED).to_string(),
             Self::Base64 => BASE64_STANDARD.encode(text),

@@ -58,7 +58,8 @@ pub fn groups<'p, 'a>(pieces: &'p [Piece<'a>], join: Join) -> Vec<Vec<&'p Piece<
     let (mut groups, mut positions) = (Vec::<Vec<&Piece>>::new(), HashMap::new());
     for piece in pieces {
         let channel = piece.channel.filter(|_| join == Join::SamePath || (join == Join::Deltas && piece.is_delta));
-        let position = channel.map_or(groups.len(), |key| *positions.entry((key, piece.role as u8)).or_insert(groups.len()));
+        let position =
+            channel.map_or(groups.len(), |key| *positions.entry((key, piece.role as u8)).or_insert(groups.len()));
         match groups.get_mut(position) {
             Some(group) => group.push(piece),
             None => groups.push(vec![piece]),
@@ -119,7 +120,10 @@ impl Walk<'_> {
                 self.string(key, Role::Text, None, false);
             }
             let start = cursor.position();
-            self.value(cursor, Place { parent: place.field, field: key.raw, path: mix(place.path, key.raw), streamed })?;
+            self.value(
+                cursor,
+                Place { parent: place.field, field: key.raw, path: mix(place.path, key.raw), streamed },
+            )?;
             let value = cursor.since(start);
             // An index of 0 may be left out of some events, as protobuf's JSON does.
             let tells_apart = fields::is_channel(key.raw) || (key.raw == "type" && place.field.is_empty());
@@ -139,5 +143,7 @@ impl Walk<'_> {
 
 /// FNV-1a.
 fn mix(hash: u64, text: &str) -> u64 {
-    text.bytes().chain([0xff]).fold(hash ^ 0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+    text.bytes()
+        .chain([0xff])
+        .fold(hash ^ 0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
 }

@@ -58,11 +58,20 @@ impl Scope {
             key: hex::encode(request.key(Some(&answer.recorded))),
             method: text(&head["method"]),
             url: text(&head["url"]),
-            headers: head["headers"].as_object().into_iter().flatten().map(|(name, value)| (name.clone(), text(value))).collect(),
+            headers: head["headers"]
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(name, value)| (name.clone(), text(value)))
+                .collect(),
             dialect: request.dialect,
             body: json::to_value(&body).unwrap_or(Value::String(body)),
             status: answer.status,
-            content_type: answer.headers.iter().find(|(name, _)| name == "content-type").map(|(_, value)| value.clone()),
+            content_type: answer
+                .headers
+                .iter()
+                .find(|(name, _)| name == "content-type")
+                .map(|(_, value)| value.clone()),
             answer: match &answer.body {
                 Body::Text(stored) => Ok(labels.answer(&finder, stored, request, &answer.recorded, memory)),
                 Body::Binary(bytes) => Err(bytes.clone()),

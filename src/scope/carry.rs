@@ -66,20 +66,27 @@ impl Scope {
         let answer = &tape.takes.get(entry.index).ok_or("its cassette has changed")?.answer;
         if let (Body::Text(document), Some(dialect)) = (&answer.body, asked.analysis.dialect) {
             let said = dialect.read_answer(answer.status, document);
-            let offered_then = read(&entry.recorded.analysis, &entry.recorded_at).map(|(_, prompt)| prompt.tools).unwrap_or_default();
-            let is_gone = |name: &String| offered_then.iter().any(|t| t.name == *name) && prompt.tools.iter().all(|t| t.name != *name);
+            let offered_then =
+                read(&entry.recorded.analysis, &entry.recorded_at).map(|(_, prompt)| prompt.tools).unwrap_or_default();
+            let is_gone = |name: &String| {
+                offered_then.iter().any(|t| t.name == *name) && prompt.tools.iter().all(|t| t.name != *name)
+            };
             if let Some(call) = said.tool_calls().find(|call| is_gone(&call.name)) {
                 return Err(format!("the nearest calls the tool `{}`, which is gone", call.name));
             }
         }
 
-        let ((), mut memory) = self.with_memory(|memory| memory.learn(&entry.recorded.analysis, &entry.recorded_at, &asked.analysis));
-        let reply = self.written_back(asked, answer, &mut memory).ok_or_else(|| self.damaged_stream(&entry.file).to_string())?;
+        let ((), mut memory) =
+            self.with_memory(|memory| memory.learn(&entry.recorded.analysis, &entry.recorded_at, &asked.analysis));
+        let reply = self
+            .written_back(asked, answer, &mut memory)
+            .ok_or_else(|| self.damaged_stream(&entry.file).to_string())?;
         let body = match &reply.body {
             ReplyBody::Whole(bytes) => bytes.clone(),
             ReplyBody::Paced(chunks, _) => Bytes::from_iter(chunks.iter().flat_map(|(_, chunk)| chunk.iter().copied())),
         };
-        let received = Received { status: reply.status, headers: reply.headers.clone(), body, arrivals: Vec::new(), cut: None };
+        let received =
+            Received { status: reply.status, headers: reply.headers.clone(), body, arrivals: Vec::new(), cut: None };
         let (draft, memory) = self.draft(asked, &received, Document::read(&received.body));
         let Answer { delays, id, after, .. } = answer.clone();
         let draft = Answer { carried_over: true, delays, id, after, ..draft.map_err(|leak| leak.to_string())? };
@@ -97,12 +104,17 @@ impl Scope {
         entries.sort_by_key(|(distance, _)| *distance);
         let is_free = |entry: &Entry| {
             let state = self.state.lock();
-            state.use_of(&entry.file, entry.index) == Use::Unused && !state.carried.taken.contains(&(entry.file.clone(), entry.index))
+            state.use_of(&entry.file, entry.index) == Use::Unused
+                && !state.carried.taken.contains(&(entry.file.clone(), entry.index))
         };
-        let is_here = |entry: &Entry| read(&entry.recorded.analysis, &entry.recorded_at).is_some_and(|(other, _)| other == *place);
+        let is_here = |entry: &Entry| {
+            read(&entry.recorded.analysis, &entry.recorded_at).is_some_and(|(other, _)| other == *place)
+        };
         loop {
             let mut free = entries.iter().filter(|(_, entry)| is_free(entry));
-            let (least, nearest) = free.find(|(_, entry)| is_here(entry)).ok_or("nothing is recorded at this place in the conversation")?;
+            let (least, nearest) = free
+                .find(|(_, entry)| is_here(entry))
+                .ok_or("nothing is recorded at this place in the conversation")?;
             let mut as_near = free.take_while(|(distance, _)| distance == least);
             if let Some((_, other)) = as_near.find(|(_, other)| other.file != nearest.file && is_here(other)) {
                 return Err(format!("{} and {} are equally near", nearest.file, other.file));

@@ -20,7 +20,10 @@ pub enum Decision {
 enum Found {
     Answer(Fit, Use),
     /// The provider must be asked. Its answer `replaces` some that fit, and `used_up` others are taken already.
-    Nothing { replaces: Vec<Fit>, used_up: usize },
+    Nothing {
+        replaces: Vec<Fit>,
+        used_up: usize,
+    },
 }
 
 impl Scope {
@@ -45,7 +48,9 @@ impl Scope {
                 found => found,
             };
             let (replaces, used_up) = match found {
-                Ok(Found::Answer(fit, earlier_use)) => return Decision::Reply(self.replay(&asked, &fit, earlier_use).await),
+                Ok(Found::Answer(fit, earlier_use)) => {
+                    return Decision::Reply(self.replay(&asked, &fit, earlier_use).await);
+                }
                 Ok(Found::Nothing { replaces, used_up }) => (replaces, used_up),
                 Err(Stop::Failed(error)) => return Decision::Reply(self.refuse_file(&asked, &error)),
                 Err(Stop::NeedsIo) => unreachable!("the second search may read files"),
@@ -53,7 +58,9 @@ impl Scope {
             let obstacle = (mode != Mode::Replay).then(|| obstacle(&asked)).flatten();
             if mode == Mode::Replay || obstacle.is_some() {
                 let is_outdated = !replaces.is_empty();
-                return Decision::Reply(self.blocking(move |scope| scope.miss(&asked, used_up, is_outdated, obstacle)).await);
+                return Decision::Reply(
+                    self.blocking(move |scope| scope.miss(&asked, used_up, is_outdated, obstacle)).await,
+                );
             }
             if !asked.is_shared || mode == Mode::Live || turn.is_some() {
                 return Decision::Forward(Recording::new(self.clone(), asked, &replaces, turn));
@@ -91,7 +98,9 @@ impl Scope {
             return Ok(found);
         }
         let index = self.index(io)?;
-        for file in index.files_shaped(&asked.analysis.shape).iter().filter(|file| ![&asked.file, &as_written].contains(file)) {
+        for file in
+            index.files_shaped(&asked.analysis.shape).iter().filter(|file| ![&asked.file, &as_written].contains(file))
+        {
             self.add_fits(&mut fits, &self.tape(file, io)?, asked, io)?;
         }
         fits.sort_by_key(|fit| fit.take().answer.recorded.at);
@@ -124,7 +133,10 @@ impl Scope {
             state.set_use(&fit.tape.file, fit.index, Use::Taken);
         }
         let is_old = |limit| asked.clock.at.duration_since(answer.recorded.at).unsigned_abs() > limit;
-        if settings.mode == Mode::Refresh && earlier_use != Use::New && (answer.carried_over || settings.older_than.is_some_and(is_old)) {
+        if settings.mode == Mode::Refresh
+            && earlier_use != Use::New
+            && (answer.carried_over || settings.older_than.is_some_and(is_old))
+        {
             return Some(Found::Nothing { replaces: vec![fit.clone()], used_up: 0 });
         }
         Some(Found::Answer(fit.clone(), earlier_use))
@@ -150,12 +162,23 @@ impl super::State {
 
 /// A status that the client will not retry. Anthropic's agent retries a 400, with altered requests.
 pub(super) fn refusal_status(asked: &Asked) -> StatusCode {
-    if crate::dialect::is_anthropic(&asked.request.url) { StatusCode::FAILED_DEPENDENCY } else { StatusCode::BAD_REQUEST }
+    if crate::dialect::is_anthropic(&asked.request.url) {
+        StatusCode::FAILED_DEPENDENCY
+    } else {
+        StatusCode::BAD_REQUEST
+    }
 }
 
 /// Why a request may not go to the provider.
 fn obstacle(asked: &Asked) -> Option<String> {
-    let is_stand_in = |value: &http::HeaderValue| value.to_str().is_ok_and(|value| value.contains(&format!("{DUMMY_MARK}~")));
+    let is_stand_in =
+        |value: &http::HeaderValue| value.to_str().is_ok_and(|value| value.contains(&format!("{DUMMY_MARK}~")));
     let replayed_token = "its token came from a replayed sign-in; delete that cassette, or use `--mode record`";
-    asked.request.headers.values().any(is_stand_in).then(|| replayed_token.into()).or_else(|| asked.request.unsendable.clone())
+    asked
+        .request
+        .headers
+        .values()
+        .any(is_stand_in)
+        .then(|| replayed_token.into())
+        .or_else(|| asked.request.unsendable.clone())
 }

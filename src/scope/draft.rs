@@ -39,7 +39,8 @@ const STORED_HEADER_FAMILIES: &[&str] = &["x-goog-upload-", "x-amzn-bedrock-"];
 const STORED_ERRORS: &[u16] = &[400, 404, 405, 406, 410, 411, 412, 413, 414, 415, 416, 422];
 
 pub(super) fn is_stored_header(name: &HeaderName) -> bool {
-    STORED_HEADERS.contains(&name.as_str()) || STORED_HEADER_FAMILIES.iter().any(|family| name.as_str().starts_with(family))
+    STORED_HEADERS.contains(&name.as_str())
+        || STORED_HEADER_FAMILIES.iter().any(|family| name.as_str().starts_with(family))
 }
 
 /// Why an answer whose body ended cleanly is still no good as a recording.
@@ -51,13 +52,16 @@ pub(super) fn defect(asked: &Asked, received: &Received, document: Option<&Docum
     if status >= StatusCode::BAD_REQUEST {
         return (!STORED_ERRORS.contains(&status.as_u16())).then(|| format!("the provider answered {status}"));
     }
-    let is_event_stream = || received.headers.get("content-type").is_some_and(|kind| kind.as_bytes().ends_with(b"amazon.eventstream"));
+    let is_event_stream =
+        || received.headers.get("content-type").is_some_and(|kind| kind.as_bytes().ends_with(b"amazon.eventstream"));
     let ending = match (document, asked.analysis.dialect) {
         _ if !status.is_success() => Ending::Complete,
         (Some(document), Some(dialect)) => dialect.ending(document),
         (Some(document), None) => error_event(document).map_or(Ending::Complete, Ending::Failed),
         (None, Some(_)) if is_event_stream() => Ending::Cut,
-        (None, Some(dialect)) => dialect.ending(&Document::from_text(String::from_utf8_lossy(&received.body).into_owned())),
+        (None, Some(dialect)) => {
+            dialect.ending(&Document::from_text(String::from_utf8_lossy(&received.body).into_owned()))
+        }
         (None, None) => Ending::Complete,
     };
     match ending {
@@ -70,13 +74,19 @@ pub(super) fn defect(asked: &Asked, received: &Received, document: Option<&Docum
 fn error_event(document: &Document) -> Option<String> {
     let events = (document.framing == Framing::Sse).then(|| document.events())?;
     let has_error = |data: serde_json::Value| data["error"].is_object() && data.get("jsonrpc").is_none();
-    let event = events.iter().rev().take(2).find(|event| event.name == Some("error") || event.json().is_some_and(has_error))?;
+    let event =
+        events.iter().rev().take(2).find(|event| event.name == Some("error") || event.json().is_some_and(has_error))?;
     Some(event.data()?.0.chars().take(300).collect())
 }
 
 impl Scope {
     /// The exchange with its secrets and folders taken out, not yet packed or sealed, and the names that they got.
-    pub(super) fn draft(&self, asked: &Asked, received: &Received, document: Option<Document>) -> (Result<Answer, Leak>, Memory) {
+    pub(super) fn draft(
+        &self,
+        asked: &Asked,
+        received: &Received,
+        document: Option<Document>,
+    ) -> (Result<Answer, Leak>, Memory) {
         let gate = &self.engine.gate;
         gate.learn(credentials::in_headers(&received.headers));
         if let (None, Some(document)) = (asked.analysis.dialect, &document) {
@@ -84,14 +94,17 @@ impl Scope {
         }
         let delays = delays(received, document.as_ref());
         self.with_memory(|memory| {
-            let mut concealer = Concealer::new(self.finder(asked.client.as_deref()), memory, &hex::encode(&asked.key[..3]));
+            let mut concealer =
+                Concealer::new(self.finder(asked.client.as_deref()), memory, &hex::encode(&asked.key[..3]));
             let request = Packed::whole(&concealer.request(&asked.text(), &asked.analysis)?);
             let body = match document {
                 Some(document) => Body::Text(Arc::new(concealer.answer(document)?)),
                 None => check_binary(&mut concealer, &received.body).map(|()| Body::Binary(received.body.clone()))?,
             };
             let stored = received.headers.iter().filter(|(name, _)| is_stored_header(name));
-            let headers = stored.map(|(name, value)| (name.to_string(), concealer.answer_header(&String::from_utf8_lossy(value.as_bytes()))));
+            let headers = stored.map(|(name, value)| {
+                (name.to_string(), concealer.answer_header(&String::from_utf8_lossy(value.as_bytes())))
+            });
             Ok(Answer {
                 request,
                 recorded: asked.clock,
@@ -132,7 +145,8 @@ fn delays(received: &Received, document: Option<&Document>) -> Vec<u32> {
     let (mut arrivals, mut previous) = (received.arrivals.iter().peekable(), 0);
     let delay = |end: usize| {
         while arrivals.next_if(|(length, _)| *length < end).is_some() {}
-        let at = arrivals.peek().map_or(previous, |(_, elapsed)| u32::try_from(elapsed.as_millis()).unwrap_or(u32::MAX));
+        let at =
+            arrivals.peek().map_or(previous, |(_, elapsed)| u32::try_from(elapsed.as_millis()).unwrap_or(u32::MAX));
         at.saturating_sub(std::mem::replace(&mut previous, at))
     };
     let mut delays: Vec<u32> = ends.into_iter().map(delay).collect();

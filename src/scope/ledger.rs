@@ -82,7 +82,11 @@ pub struct Spend {
 impl Spend {
     pub fn of(metered: &Metered, prices: &Prices) -> Self {
         let cost = metered.cost(prices);
-        Self { usage: metered.usage.unwrap_or_default(), dollars: cost.unwrap_or_default(), unpriced: cost.is_none().into() }
+        Self {
+            usage: metered.usage.unwrap_or_default(),
+            dollars: cost.unwrap_or_default(),
+            unpriced: cost.is_none().into(),
+        }
     }
 }
 
@@ -98,11 +102,17 @@ impl AddAssign<&Self> for Spend {
 pub enum Finding {
     Miss(Miss),
     /// The provider's answer was relayed but not stored, and no retry did better.
-    NotStored { request: String, cause: String },
+    NotStored {
+        request: String,
+        cause: String,
+    },
     /// Misses went on with the answers of other requests.
     CarriedOver,
     /// Something that the proxy or a runner found, such as an unlisted host, with what would settle it.
-    Other { message: String, fix: Option<String> },
+    Other {
+        message: String,
+        fix: Option<String>,
+    },
     /// A cassette that cannot be read or written. Unlike other findings, it gives exit status 2.
     BadFile(String),
 }
@@ -122,10 +132,16 @@ pub struct Miss {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Reason {
     NothingRecorded,
-    AskedAgain { recorded: usize, asked: usize },
+    AskedAgain {
+        recorded: usize,
+        asked: usize,
+    },
     /// It is recorded, but this mode asks the provider again.
     Outdated,
-    Differs { nearest: String, explanation: Explanation },
+    Differs {
+        nearest: String,
+        explanation: Explanation,
+    },
 }
 
 impl Miss {

@@ -4,6 +4,7 @@ use super::asked::Asked;
 use super::decide::refusal_status;
 use super::shelf::{Entry, Index, Use};
 use super::{Finding, Miss, Reason, Reply, Scope};
+use crate::cassette::ScopeName;
 use crate::config::Mode;
 use crate::matching::{self, Analysis, Clock, Explanation};
 
@@ -13,7 +14,8 @@ const CLOSE: f64 = 0.25;
 impl Scope {
     /// Blocks. `used_up` answers fit the request, but earlier repeats took them.
     pub(super) fn miss(&self, asked: &Asked, used_up: usize, is_outdated: bool, obstacle: Option<String>) -> Reply {
-        let mut notes: Vec<String> = obstacle.into_iter().chain(asked.not_json.map(|error| format!("its body is {error}"))).collect();
+        let mut notes: Vec<String> =
+            obstacle.into_iter().chain(asked.not_json.map(|error| format!("its body is {error}"))).collect();
         if self.engine.settings.carry_over.is_some() && used_up == 0 && !is_outdated {
             match self.carry_over(asked) {
                 Ok(reply) => return reply,
@@ -38,13 +40,20 @@ impl Scope {
     }
 
     /// With how much of the request differs. Of two that are as near, one that this run has not used wins.
-    fn nearest<'a>(&self, index: &'a Index, live: &Analysis, is_candidate: impl Fn(&Entry) -> bool) -> Option<(&'a Entry, f64)> {
+    fn nearest<'a>(
+        &self,
+        index: &'a Index,
+        live: &Analysis,
+        is_candidate: impl Fn(&Entry) -> bool,
+    ) -> Option<(&'a Entry, f64)> {
         let measured = index.entries.iter().filter(|entry| is_candidate(entry));
-        let measured: Vec<_> = measured.map(|entry| (entry, matching::distance(&entry.recorded.analysis, live))).collect();
+        let measured: Vec<_> =
+            measured.map(|entry| (entry, matching::distance(&entry.recorded.analysis, live))).collect();
         let least = measured.iter().map(|(_, (bytes, _))| *bytes).min()?;
         let tied = measured.into_iter().filter(|(_, (bytes, _))| *bytes == least);
         let state = self.state.lock();
-        tied.min_by_key(|(entry, _)| state.use_of(&entry.file, entry.index) != Use::Unused).map(|(entry, (_, share))| (entry, share))
+        tied.min_by_key(|(entry, _)| state.use_of(&entry.file, entry.index) != Use::Unused)
+            .map(|(entry, (_, share))| (entry, share))
     }
 
     fn differs(&self, entry: &Entry, live: &Analysis, now: &Clock) -> Reason {
@@ -59,7 +68,8 @@ impl Scope {
             (state.written.first_requests.clone(), state.uses.clone())
         };
         let mut near: Vec<Miss> = Vec::new();
-        for ((request, live, now), index) in new.into_iter().filter_map(|new| Some((new, self.shelf.index_if_read()?))) {
+        for ((request, live, now), index) in new.into_iter().filter_map(|new| Some((new, self.shelf.index_if_read()?)))
+        {
             let nearest = self.nearest(index, &live, |entry| !used.contains_key(&entry.file));
             let Some((entry, _)) = nearest.filter(|(_, share)| *share <= CLOSE) else { continue };
             let miss = Miss { request, reason: self.differs(entry, &live, &now), notes: Vec::new(), count: 1 };
@@ -73,30 +83,40 @@ impl Scope {
 }
 
 impl Miss {
-    /// One line, for the error that the client gets and for the top of a report.
-    pub fn headline(&self, scope: &crate::cassette::ScopeName) -> String {
+    /// One line, for the error that the client gets.
+    pub fn headline(&self, scope: &ScopeName) -> String {
+        let notes: String = self.notes.iter().map(|note| format!("; {note}")).collect();
+        format!("no recorded answer for {}: {}{notes}", self.request, self.reason.describe(scope))
+    }
+}
+
+impl Reason {
+    pub fn describe(&self, scope: &ScopeName) -> String {
+        const MOST_PATHS: usize = 3;
         let times = |count: &usize| match count {
             1 => "once".to_owned(),
             2 => "twice".to_owned(),
             _ => format!("{count} times"),
         };
-        let reason = match &self.reason {
-            Reason::NothingRecorded => format!("cassettes/{scope} has no recordings"),
-            Reason::Outdated => "this mode asks the provider".to_owned(),
-            Reason::AskedAgain { recorded, asked } => {
-                format!("recorded {}, asked {} ({recorded} of {asked})", times(recorded), times(asked))
+        match self {
+            Self::NothingRecorded => format!("there are no recordings in cassettes/{scope}"),
+            Self::Outdated => "this mode asks the provider".to_owned(),
+            Self::AskedAgain { recorded, asked } => {
+                format!(
+                    "it was recorded {}, asked {} (request {asked}, with {recorded} stored)",
+                    times(recorded),
+                    times(asked)
+                )
             }
-            Reason::Differs { nearest, explanation } => {
-                let paths: Vec<&str> = explanation.differences.iter().map(|difference| difference.path.as_str()).collect();
-                let more = if paths.len() > 3 { " and more" } else { "" };
-                let kind = explanation.hints.first().map(|hint| format!(" ({})", hint.kind)).unwrap_or_default();
-                match paths.is_empty() {
-                    true => format!("the nearest is {nearest}, with other bound values"),
-                    false => format!("the nearest is {nearest}, which differs at {}{more}{kind}", paths[..paths.len().min(3)].join(", ")),
-                }
+            Self::Differs { nearest, explanation } if explanation.differences.is_empty() => {
+                format!("the nearest is {nearest}, with other bound values")
             }
-        };
-        let notes: String = self.notes.iter().map(|note| format!("; {note}")).collect();
-        format!("no recorded answer for {}: {reason}{notes}", self.request)
+            Self::Differs { nearest, explanation: Explanation { differences, hints } } => {
+                let paths: Vec<&str> = differences.iter().take(MOST_PATHS).map(|each| each.path.as_str()).collect();
+                let more = if differences.len() > MOST_PATHS { " and more" } else { "" };
+                let kind = hints.first().map(|hint| format!(" ({})", hint.kind)).unwrap_or_default();
+                format!("the nearest is {nearest}, which differs at {}{more}{kind}", paths.join(", "))
+            }
+        }
     }
 }

@@ -35,9 +35,9 @@ pub use traffic::{End, Received, Reply, ReplyBody, Request};
 
 pub use crate::cassette::{Call, Source};
 use crate::cassette::{Folder, ScopeName};
+use crate::config::Mode;
 use crate::config::prices::Prices;
 use crate::config::rules::{BadPattern, Rules};
-use crate::config::Mode;
 use crate::matching::labels::Labels;
 use crate::matching::{Clock, Digest, Finder, Matcher, Memory, PlaceFinder, Places};
 use crate::secrets::Gate;
@@ -90,7 +90,8 @@ impl Engine {
     }
 
     fn open_folder(self: &Arc<Self>, folder: Folder, name: ScopeName, options: Options) -> Arc<Scope> {
-        let places = if options.cwd.is_empty() { self.places.clone() } else { Arc::new(self.places.with_cwd(options.cwd)) };
+        let places =
+            if options.cwd.is_empty() { self.places.clone() } else { Arc::new(self.places.with_cwd(options.cwd)) };
         Arc::new(Scope {
             shelf: shelf::Shelf::new(folder, self.opened.fetch_add(1, Ordering::Relaxed)),
             engine: self.clone(),
@@ -155,7 +156,10 @@ impl Scope {
     /// Stops [`Scope::close`] from waiting for answers that are still on their way.
     pub fn abandon(&self) {
         if self.awaited.send_replace(0) > 0 {
-            self.report(Finding::Other { message: "an answer was still on its way when the run was stopped".into(), fix: None });
+            self.report(Finding::Other {
+                message: "an answer was still on its way when the run was stopped".into(),
+                fix: None,
+            });
         }
     }
 

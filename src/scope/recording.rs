@@ -58,7 +58,12 @@ pub struct Recording {
 }
 
 impl Recording {
-    pub(super) fn new(scope: Arc<Scope>, asked: Arc<Asked>, replaces: &[Fit], turn: Option<OwnedMutexGuard<()>>) -> Self {
+    pub(super) fn new(
+        scope: Arc<Scope>,
+        asked: Arc<Asked>,
+        replaces: &[Fit],
+        turn: Option<OwnedMutexGuard<()>>,
+    ) -> Self {
         scope.awaited.send_modify(|awaited| *awaited += 1);
         let replaces = replaces.iter().map(|fit| (fit.tape.file.clone(), fit.index)).collect();
         Self { scope, asked, replaces, started: Instant::now(), is_settled: false, _turn: turn }
@@ -95,7 +100,8 @@ impl Recording {
         let (scope, asked, settings) = (&self.scope, &self.asked, &self.scope.engine.settings);
         let document = Document::read(&received.body);
         let cut = received.cut.as_ref().map(|cause| format!("the answer was cut short: {cause}"));
-        let defect = cut.or_else(|| draft::defect(asked, received, document.as_ref()).filter(|_| !settings.keep_errors));
+        let defect =
+            cut.or_else(|| draft::defect(asked, received, document.as_ref()).filter(|_| !settings.keep_errors));
         if let (Some(cause), false) = (defect, settings.mode == Mode::Live) {
             return self.not_stored(cause);
         }
@@ -178,7 +184,8 @@ impl Scope {
     /// The writes that wait for the scope's end.
     pub(super) fn settle(&self, succeeded: bool) -> Result<(), cassette::Error> {
         let mut state = self.state.lock();
-        let (mut replacements, mut files) = (std::mem::take(&mut state.written.replacements), std::mem::take(&mut state.written.files));
+        let (mut replacements, mut files) =
+            (std::mem::take(&mut state.written.replacements), std::mem::take(&mut state.written.files));
         if !succeeded || state.tally.has_findings() {
             let discarded = std::mem::take(&mut replacements).len() as u64;
             state.tally.counts.recorded -= discarded;
@@ -189,7 +196,8 @@ impl Scope {
         self.replace(replacements)?;
         // A value can turn out to be a secret after it was stored, when it is first used as a credential.
         let known_now = self.engine.gate.vault().generation();
-        let earlier: BTreeSet<String> = files.into_iter().filter(|(_, known)| *known < known_now).map(|(file, _)| file).collect();
+        let earlier: BTreeSet<String> =
+            files.into_iter().filter(|(_, known)| *known < known_now).map(|(file, _)| file).collect();
         self.scrub_again(&earlier)
     }
 
@@ -202,11 +210,13 @@ impl Scope {
             }
         }
         // Files that gain answers come first, so that a killed run leaves too many answers rather than too few.
-        let (gaining, losing): (Vec<_>, Vec<_>) = changes.into_iter().partition(|(_, at)| at.values().any(|new| !new.is_empty()));
+        let (gaining, losing): (Vec<_>, Vec<_>) =
+            changes.into_iter().partition(|(_, at)| at.values().any(|new| !new.is_empty()));
         for (file, positions) in gaining.into_iter().chain(losing) {
             let swap = |answers: &mut Vec<Answer>| {
                 for (index, drafts) in positions.into_iter().rev() {
-                    let new = drafts.into_iter().map(|(key, draft)| self.pack(draft, &key)).collect::<Result<Vec<_>, _>>()?;
+                    let new =
+                        drafts.into_iter().map(|(key, draft)| self.pack(draft, &key)).collect::<Result<Vec<_>, _>>()?;
                     answers.splice(index.min(answers.len())..(index + 1).min(answers.len()), new);
                 }
                 Ok(())

@@ -28,13 +28,18 @@ struct Checked {
 impl Scope {
     fn check(&self, file: &str) -> Result<Vec<Checked>, cassette::Error> {
         let check = |stored: Answer| {
-            let (request, analysis) = (self.shelf.folder.unpack(file, &stored.request)?, self.read_request(file, &stored)?.analysis);
+            let (request, analysis) =
+                (self.shelf.folder.unpack(file, &stored.request)?, self.read_request(file, &stored)?.analysis);
             let (key, mut memory) = (analysis.key(Some(&stored.recorded)), Memory::default());
             let tag = format!("{}-later", hex::encode(&key[..3]));
             let mut concealer = Concealer::new(self.finder(request.client.as_deref()), &mut memory, &tag).of_stored();
             let answer = Answer {
                 request: Packed::whole(&concealer.request(&request, &analysis)?),
-                headers: stored.headers.iter().map(|(name, value)| (name.clone(), concealer.answer_header(value))).collect(),
+                headers: stored
+                    .headers
+                    .iter()
+                    .map(|(name, value)| (name.clone(), concealer.answer_header(value)))
+                    .collect(),
                 body: match &stored.body {
                     Body::Text(document) => Body::Text(Arc::new(concealer.answer(Document::clone(document))?)),
                     Body::Binary(bytes) => concealer.binary(bytes).map(|()| stored.body.clone())?,
@@ -45,7 +50,9 @@ impl Scope {
             Ok(Checked { has_secret: concealer.has_named(), answer, key, stored_request: stored.request })
         };
         let named = |error| match error {
-            cassette::Error::Leak(leak) => self.shelf.folder.invalid(file, format!("it holds {} in {}; delete it", leak.0, leak.1)),
+            cassette::Error::Leak(leak) => {
+                self.shelf.folder.invalid(file, format!("it holds {} in {}; delete it", leak.0, leak.1))
+            }
             other => other,
         };
         self.shelf.folder.read(file)?.into_iter().map(check).collect::<Result<_, _>>().map_err(named)
@@ -69,7 +76,8 @@ impl Scope {
 
     fn refile(&self, apply: bool) -> Result<Vec<Refiled>, cassette::Error> {
         let (folder, gate) = (&self.shelf.folder, &self.engine.gate);
-        let (old_names, mut changes, mut files) = (folder.names()?, Vec::new(), BTreeMap::<String, Vec<Checked>>::new());
+        let (old_names, mut changes, mut files) =
+            (folder.names()?, Vec::new(), BTreeMap::<String, Vec<Checked>>::new());
         for file in &old_names {
             let provider = file.rsplit_once('-').map_or("cassette", |(provider, _)| provider);
             let mut change = Refiled { file: file.clone(), has_secret: false, new_name: None };
@@ -91,12 +99,17 @@ impl Scope {
         folder.start_afresh();
         let names: BTreeSet<String> = files.keys().cloned().collect();
         // New names come first, so that a killed run has overwritten nothing that is not yet somewhere else.
-        let (existing, new): (Vec<_>, Vec<_>) = files.into_iter().partition(|(name, _)| old_names.binary_search(name).is_ok());
+        let (existing, new): (Vec<_>, Vec<_>) =
+            files.into_iter().partition(|(name, _)| old_names.binary_search(name).is_ok());
         for (name, mut checked) in new.into_iter().chain(existing) {
             checked.sort_by_key(|checked| checked.answer.recorded.at);
             let seal = |Checked { answer, stored_request, key, .. }: Checked| match repack {
                 true => self.pack(answer, &key),
-                false => Ok(Answer { seal: stored_request.seal(self.engine.matcher.fingerprint(), &key), request: stored_request, ..answer }),
+                false => Ok(Answer {
+                    seal: stored_request.seal(self.engine.matcher.fingerprint(), &key),
+                    request: stored_request,
+                    ..answer
+                }),
             };
             let mut answers = checked.into_iter().map(seal).collect::<Result<Vec<_>, _>>()?;
             answers.dedup();

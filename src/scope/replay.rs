@@ -101,8 +101,13 @@ impl Scope {
                 (document.into_bytes()?, ends)
             }
         };
-        let body = if self.engine.settings.pace { paced(&bytes, &ends, &answer.delays) } else { ReplyBody::Whole(bytes) };
-        Some(Reply { status: status(answer), headers: headers(answer, |value| memory.restore(&finder, value).into_owned()), body })
+        let body =
+            if self.engine.settings.pace { paced(&bytes, &ends, &answer.delays) } else { ReplyBody::Whole(bytes) };
+        Some(Reply {
+            status: status(answer),
+            headers: headers(answer, |value| memory.restore(&finder, value).into_owned()),
+            body,
+        })
     }
 }
 

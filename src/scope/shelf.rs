@@ -36,7 +36,8 @@ impl Weighter<(u64, String), Arc<Tape>> for BySize {
             Body::Text(document) => document.text.len(),
             Body::Binary(bytes) => bytes.len(),
         };
-        (256 + tape.takes.iter().map(|take| 2048 + size(take) + take.answer.request.head().body.len()).sum::<usize>()) as u64
+        (256 + tape.takes.iter().map(|take| 2048 + size(take) + take.answer.request.head().body.len()).sum::<usize>())
+            as u64
     }
 }
 
@@ -58,8 +59,13 @@ pub(super) struct Tape {
 
 impl Tape {
     pub fn new(file: &str, answers: Vec<Answer>) -> Arc<Self> {
-        let take = |answer| Take { answer, prepared: OnceLock::new(), sealed_for: OnceLock::new(), request: OnceLock::new() };
-        Arc::new(Self { file: file.to_owned(), takes: answers.into_iter().map(take).collect(), read_at: Instant::now() })
+        let take =
+            |answer| Take { answer, prepared: OnceLock::new(), sealed_for: OnceLock::new(), request: OnceLock::new() };
+        Arc::new(Self {
+            file: file.to_owned(),
+            takes: answers.into_iter().map(take).collect(),
+            read_at: Instant::now(),
+        })
     }
 }
 
@@ -197,14 +203,25 @@ impl Scope {
         };
         let mut short = Memory::default();
         let has_short = short.assume(&stored.body, |variable| self.engine.gate.short_value(variable));
-        Ok(Recorded { analysis: analyse(&Memory::default())?, with_short_secrets: has_short.then(|| analyse(&short)).transpose()? })
+        Ok(Recorded {
+            analysis: analyse(&Memory::default())?,
+            with_short_secrets: has_short.then(|| analyse(&short)).transpose()?,
+        })
     }
 
     /// Adds the answers on `tape` that fit.
     pub(super) fn add_fits(&self, fits: &mut Vec<Fit>, tape: &Arc<Tape>, asked: &Asked, io: Io) -> Result<(), Stop> {
         for (index, take) in tape.takes.iter().enumerate() {
-            let fit = |recorded: &Arc<Analysis>, is_exact| Fit { tape: tape.clone(), index, recorded: recorded.clone(), is_exact };
-            if take.answer.values == asked.values && !asked.analysis.has_aliased_slots() && self.is_sealed(take, &asked.key) {
+            let fit = |recorded: &Arc<Analysis>, is_exact| Fit {
+                tape: tape.clone(),
+                index,
+                recorded: recorded.clone(),
+                is_exact,
+            };
+            if take.answer.values == asked.values
+                && !asked.analysis.has_aliased_slots()
+                && self.is_sealed(take, &asked.key)
+            {
                 fits.push(fit(&asked.analysis, true));
                 continue;
             }
@@ -218,7 +235,10 @@ impl Scope {
             };
             let mut readings = [&recorded.analysis].into_iter().chain(&recorded.with_short_secrets);
             if readings.any(|reading| reading.fits(&take.answer.recorded, &asked.analysis, &asked.clock)) {
-                fits.push(fit(&recorded.analysis, recorded.analysis.values().as_ref().map(cassette::short) == asked.values));
+                fits.push(fit(
+                    &recorded.analysis,
+                    recorded.analysis.values().as_ref().map(cassette::short) == asked.values,
+                ));
             }
         }
         Ok(())
@@ -226,7 +246,9 @@ impl Scope {
 
     fn is_sealed(&self, take: &Take, key: &Digest) -> bool {
         let verify = || take.answer.request.seal(self.engine.matcher.fingerprint(), key) == take.answer.seal;
-        take.sealed_for.get().map_or_else(|| verify() && take.sealed_for.get_or_init(|| *key) == key, |sealed| sealed == key)
+        take.sealed_for
+            .get()
+            .map_or_else(|| verify() && take.sealed_for.get_or_init(|| *key) == key, |sealed| sealed == key)
     }
 
     pub(super) fn index(&self, io: Io) -> Result<&Index, Stop> {
@@ -242,7 +264,12 @@ impl Scope {
         self.shelf.index.get_or_init(|| {
             let read = |file: &String| {
                 let entry = |(index, answer): (usize, &Answer)| {
-                    Ok(Entry { file: file.clone(), index, recorded: self.read_request(file, answer)?, recorded_at: answer.recorded })
+                    Ok(Entry {
+                        file: file.clone(),
+                        index,
+                        recorded: self.read_request(file, answer)?,
+                        recorded_at: answer.recorded,
+                    })
                 };
                 self.shelf.folder.read(file)?.iter().enumerate().map(entry).collect::<Result<Vec<_>, cassette::Error>>()
             };

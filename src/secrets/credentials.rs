@@ -47,8 +47,12 @@ pub fn in_headers(headers: &HeaderMap) -> Vec<Cow<'_, str>> {
             found.extend(in_authorization(text()));
         } else if matches!(name, "cookie" | "set-cookie") {
             let cookies = text().split(';').take(if name == "cookie" { usize::MAX } else { 1 });
-            let named = |(name, _): &(&str, &str)| ["sess", "auth", "token", "sid"].iter().any(|w| name.to_lowercase().contains(w));
-            found.extend(cookies.filter_map(|cookie| cookie.split_once('=')).filter(named).map(|(_, value)| value.into()));
+            let named = |(name, _): &(&str, &str)| {
+                ["sess", "auth", "token", "sid"].iter().any(|w| name.to_lowercase().contains(w))
+            };
+            found.extend(
+                cookies.filter_map(|cookie| cookie.split_once('=')).filter(named).map(|(_, value)| value.into()),
+            );
         } else if is_credential_header(name) {
             found.push(text().strip_prefix("Bearer ").unwrap_or(text()).into());
         }
@@ -57,7 +61,8 @@ pub fn in_headers(headers: &HeaderMap) -> Vec<Cow<'_, str>> {
 }
 
 fn is_credential_header(name: &str) -> bool {
-    let ends = ["-key", "apikey", "-token", "-secret", "-auth", "-password"].iter().any(|ending| name.ends_with(ending));
+    let ends =
+        ["-key", "apikey", "-token", "-secret", "-auth", "-password"].iter().any(|ending| name.ends_with(ending));
     ends && !["idempotency", "websocket", "cache", "page", "continuation"].iter().any(|word| name.contains(word))
 }
 
@@ -65,10 +70,16 @@ fn in_authorization(value: &str) -> Vec<Cow<'_, str>> {
     let (scheme, rest) = value.split_once(' ').map_or(("", value), |(scheme, rest)| (scheme, rest.trim()));
     if scheme.starts_with("AWS4-") {
         // The signature is good for this one request, and learning each would make every search slower.
-        return rest.strip_prefix("Credential=").and_then(|scope| scope.split('/').next()).map(Cow::from).into_iter().collect();
+        return rest
+            .strip_prefix("Credential=")
+            .and_then(|scope| scope.split('/').next())
+            .map(Cow::from)
+            .into_iter()
+            .collect();
     }
     let pair = scheme.eq_ignore_ascii_case("basic").then(|| String::from_utf8(BASE64_STANDARD.decode(rest).ok()?).ok());
-    let secret_half = |pair: String| pair.split_once(':').map(|(user, word)| if word.is_empty() { user } else { word }.to_owned());
+    let secret_half =
+        |pair: String| pair.split_once(':').map(|(user, word)| if word.is_empty() { user } else { word }.to_owned());
     [rest.into()].into_iter().chain(pair.flatten().and_then(secret_half).map(Cow::from)).collect()
 }
 
@@ -92,7 +103,9 @@ pub fn in_exchange(request: &Value) -> impl Iterator<Item = &str> {
 /// The tokens that an answer hands out. It is for answers that no model wrote, where these names mean what they say.
 pub fn issued(url: &str, answer: &str) -> Vec<String> {
     let path = url.split('?').next().unwrap_or_default().to_ascii_lowercase();
-    let signs_in = ["token", "login", "auth", "session", "secret"].iter().any(|word| path.rsplit('/').take(2).any(|s| s.contains(word)));
+    let signs_in = ["token", "login", "auth", "session", "secret"]
+        .iter()
+        .any(|word| path.rsplit('/').take(2).any(|s| s.contains(word)));
     let mut found = Vec::new();
     for field in ISSUED_FIELDS {
         let element = answer.split_once(&format!("<{field}>")).and_then(|(_, rest)| rest.split_once('<'));

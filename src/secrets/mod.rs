@@ -57,7 +57,8 @@ pub struct Gate {
 impl Gate {
     /// Learns the values of the secret-named `variables`.
     pub fn new(patterns: &[rules::Secret], variables: &[(String, String)]) -> Result<Self, BadPattern> {
-        let patterns = patterns.iter().map(|rule| Pattern::new("[[secret]]", &rule.pattern)).collect::<Result<_, _>>()?;
+        let patterns =
+            patterns.iter().map(|rule| Pattern::new("[[secret]]", &rule.pattern)).collect::<Result<_, _>>()?;
         let gate = Self { vault: RwLock::new(Arc::new(Vault::new(patterns))), short_values: RwLock::default() };
         gate.learn_variables(variables);
         Ok(gate)
@@ -65,9 +66,12 @@ impl Gate {
 
     /// Learns from more variables, such as a scenario's own.
     pub fn learn_variables(&self, variables: &[(String, String)]) {
-        let secrets: Vec<Secret> = variables.iter().filter_map(|(name, value)| variables::secret(name, value)).collect();
+        let secrets: Vec<Secret> =
+            variables.iter().filter_map(|(name, value)| variables::secret(name, value)).collect();
         let short = secrets.iter().filter(|secret| !secret.is_long_enough());
-        self.short_values.write().extend(short.filter_map(|secret| Some((secret.variable.clone()?, secret.value.clone()))));
+        self.short_values
+            .write()
+            .extend(short.filter_map(|secret| Some((secret.variable.clone()?, secret.value.clone()))));
         self.add(secrets);
     }
 

@@ -105,15 +105,22 @@ fn measure(shape: Shape, text: &str, prefix: Range<usize>) -> Option<Range<usize
             let in_query = ["?", "&", "&amp;", "\\u0026"].iter().any(|separator| before.ends_with(separator));
             (in_query && value.len() >= SHORTEST_SECRET).then_some(prefix.end..prefix.end + value.len())
         }
-        UrlPassword => url_password(rest).filter(|span| span.len() >= SHORTEST_SECRET).map(|s| prefix.end + s.start..prefix.end + s.end),
+        UrlPassword => url_password(rest)
+            .filter(|span| span.len() >= SHORTEST_SECRET)
+            .map(|s| prefix.end + s.start..prefix.end + s.end),
         PrivateKey => {
-            let (_, body) = leading(rest, |c| c.is_ascii()).split_once("-----").filter(|(kind, _)| kind.ends_with("PRIVATE KEY"))?;
+            let (_, body) = leading(rest, |c| c.is_ascii())
+                .split_once("-----")
+                .filter(|(kind, _)| kind.ends_with("PRIVATE KEY"))?;
             let start = prefix.end + rest.find("-----")? + "-----".len();
-            let length = body.find("-----END ").unwrap_or_else(|| leading(body, |c| is_token(c) || "+/=\r\n".contains(c)).len());
+            let length =
+                body.find("-----END ").unwrap_or_else(|| leading(body, |c| is_token(c) || "+/=\r\n".contains(c)).len());
             (length >= 32).then_some(start..start + length)
         }
         _ if !starts_word(text, prefix.start) => None,
-        Letters(least) => Some(leading(rest, |c| c.is_ascii_alphanumeric())).filter(|tail| tail.len() >= least).map(whole),
+        Letters(least) => {
+            Some(leading(rest, |c| c.is_ascii_alphanumeric())).filter(|tail| tail.len() >= least).map(whole)
+        }
         Token(least) => {
             let dotted = text[prefix.clone()].ends_with('.');
             let tail = leading(rest, |c| is_token(c) || (dotted && c == '.')).trim_end_matches('.');

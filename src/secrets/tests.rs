@@ -8,14 +8,21 @@ fn gate(variables: &[(&str, &str)]) -> Gate {
 #[test]
 fn a_variable_is_secret_by_its_name_and_its_length() {
     let value = "correct horse battery";
-    for name in ["DB_PASSWORD", "PGPASSWORD", "github_token", "OPENAI_API_KEY_2", "AWS_BEARER_TOKEN_BEDROCK", "SMTP_PASS"] {
+    for name in
+        ["DB_PASSWORD", "PGPASSWORD", "github_token", "OPENAI_API_KEY_2", "AWS_BEARER_TOKEN_BEDROCK", "SMTP_PASS"]
+    {
         assert_eq!(&*gate(&[(name, value)]).scrub(value), "‹secret›", "{name}");
     }
-    for name in ["PWD", "OLDPWD", "SSH_AUTH_SOCK", "TOKEN_FILE", "GIT_AUTHOR_NAME", "KEYBOARD", "MAX_TOKENS", "SSH_PUBLIC_KEY"] {
+    for name in
+        ["PWD", "OLDPWD", "SSH_AUTH_SOCK", "TOKEN_FILE", "GIT_AUTHOR_NAME", "KEYBOARD", "MAX_TOKENS", "SSH_PUBLIC_KEY"]
+    {
         assert_eq!(&*gate(&[(name, value)]).scrub(value), value, "{name}");
     }
     assert_eq!(&*gate(&[("API_KEY", "test")]).scrub("a test"), "a test");
-    assert_eq!(&*gate(&[("DATABASE_URL", "postgres://app:long-enough-word@db/x")]).scrub("long-enough-word"), "‹secret›");
+    assert_eq!(
+        &*gate(&[("DATABASE_URL", "postgres://app:long-enough-word@db/x")]).scrub("long-enough-word"),
+        "‹secret›"
+    );
 }
 
 #[test]

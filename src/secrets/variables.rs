@@ -4,10 +4,32 @@ use super::{Secret, shapes};
 
 /// A name with one of these words anywhere is secret, unless its last word says that the value only describes one.
 const SECRET_WORDS: &[&str] = &["SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "TOKEN", "APIKEY", "KEY"];
-const SECRET_ENDINGS: &[&str] = &["PASS", "PWD", "PAT", "AUTH", "CREDENTIAL", "CREDENTIALS", "KEYS", "SECRETS", "COOKIE"];
+const SECRET_ENDINGS: &[&str] =
+    &["PASS", "PWD", "PAT", "AUTH", "CREDENTIAL", "CREDENTIALS", "KEYS", "SECRETS", "COOKIE"];
 const DESCRIBING_ENDINGS: &[&str] = &[
-    "FILE", "PATH", "DIR", "URL", "URI", "ENDPOINT", "HOST", "NAME", "TYPE", "HEADER", "PREFIX", "ARN", "ALGORITHM",
-    "COMMAND", "CMD", "HELPER", "MODEL", "EXPIRATION", "EXPIRY", "VERSION", "BACKEND", "PROVIDER", "BINDINGS",
+    "FILE",
+    "PATH",
+    "DIR",
+    "URL",
+    "URI",
+    "ENDPOINT",
+    "HOST",
+    "NAME",
+    "TYPE",
+    "HEADER",
+    "PREFIX",
+    "ARN",
+    "ALGORITHM",
+    "COMMAND",
+    "CMD",
+    "HELPER",
+    "MODEL",
+    "EXPIRATION",
+    "EXPIRY",
+    "VERSION",
+    "BACKEND",
+    "PROVIDER",
+    "BINDINGS",
 ];
 
 pub fn secret(name: &str, value: &str) -> Option<Secret> {
@@ -21,11 +43,16 @@ pub fn secret(name: &str, value: &str) -> Option<Secret> {
 
 fn is_secret_name(name: &str, value: &str) -> bool {
     let name = name.to_ascii_uppercase();
-    let words: Vec<&str> = name.split(['_', '-', '.']).map(|word| word.trim_end_matches(|c: char| c.is_ascii_digit())).collect();
+    let words: Vec<&str> =
+        name.split(['_', '-', '.']).map(|word| word.trim_end_matches(|c: char| c.is_ascii_digit())).collect();
     let last = words.last().copied().unwrap_or_default();
     // GOOGLE_APPLICATION_CREDENTIALS names a file, and GIT_CONFIG_KEY_0 a git setting.
     let names_a_file = last == "CREDENTIALS" && value.ends_with(".json");
-    if DESCRIBING_ENDINGS.contains(&last) || names_a_file || words.contains(&"PUBLIC") || name.starts_with("GIT_CONFIG_KEY") {
+    if DESCRIBING_ENDINGS.contains(&last)
+        || names_a_file
+        || words.contains(&"PUBLIC")
+        || name.starts_with("GIT_CONFIG_KEY")
+    {
         return false;
     }
     words.iter().any(|word| SECRET_WORDS.contains(word))

@@ -104,7 +104,9 @@ impl Vault {
     pub fn find_known(&self, bytes: &[u8]) -> Option<&Secret> {
         let needles = self.needles()?;
         let found = needles.searcher.find_overlapping_iter(bytes);
-        found.map(|found| &self.secrets[needles.meanings[found.pattern()].0]).find(|secret| !secret.value.contains(DUMMY_MARK))
+        found
+            .map(|found| &self.secrets[needles.meanings[found.pattern()].0])
+            .find(|secret| !secret.value.contains(DUMMY_MARK))
     }
 
     fn known(&self, text: &str) -> Vec<Hit<Secret>> {
