@@ -7,6 +7,7 @@ pub mod config;
 pub mod dialect;
 pub mod disk;
 pub mod matching;
+pub mod proxy;
 pub mod report;
 pub mod rewrite;
 pub mod scenario;

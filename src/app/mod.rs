@@ -1,7 +1,23 @@
 //! One use case per command: wiring, processes and git. Formatting is left to `report`.
 
+mod control;
+mod outer;
 mod project;
+mod run;
+mod runtime;
+mod serve;
+mod session;
+mod signals;
 mod status;
+mod verdict;
+mod wiring;
 
 pub use project::Project;
+pub use run::Run;
+pub use runtime::block_on;
+pub use serve::Serve;
+pub use session::{Error as SessionError, Listen, OpenScope, Session, spellings};
+pub use signals::Signals;
 pub use status::Status;
+pub use verdict::Verdict;
+pub use wiring::{Environment, Keys};

@@ -1,5 +1,8 @@
 //! The command line: one file per command, and the one place where errors become text and an exit status.
 
+mod run;
+mod serve;
+
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -21,11 +24,19 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Run a command behind the proxy: replay what is recorded, and record the rest
+    Run(run::Args),
+    /// Start a proxy that lasts until it is stopped, for containers and plugins
+    Serve(serve::Args),
+}
 
 impl Command {
-    fn execute(self, _project: Project) -> Outcome {
-        match self {}
+    fn execute(self, project: Project) -> Outcome {
+        match self {
+            Self::Run(args) => run::execute(args, project),
+            Self::Serve(args) => serve::execute(args, project),
+        }
     }
 }
 

@@ -14,6 +14,14 @@ pub struct Client {
     pub noise: &'static [(&'static str, &'static str)],
     /// JSONPaths of fields that are neither matched nor stored.
     pub ignore: &'static [&'static str],
+    /// Hosts and the starts of paths that it calls on the side. It does without them, so they get an unrecorded 404.
+    pub side_requests: &'static [(&'static str, &'static str)],
+    /// Hosts that only its side requests go to.
+    pub side_hosts: &'static [&'static str],
+    /// Variables that quieten it. One that is set already is left alone.
+    pub variables: &'static [(&'static str, &'static str)],
+    /// JSON files in a project whose `env` object it applies over its environment.
+    pub settings: &'static [&'static str],
 }
 
 pub const CLIENTS: &[Client] = &[];
@@ -26,4 +34,13 @@ pub fn recognise(headers: &HeaderMap) -> Option<&'static Client> {
 
 pub fn named(name: &str) -> Option<&'static Client> {
     CLIENTS.iter().find(|client| client.name == name)
+}
+
+pub fn is_side_request(host: &str, path: &str) -> bool {
+    let fits = |(side_host, start): &(&str, &str)| *side_host == host && path.starts_with(start);
+    CLIENTS.iter().any(|client| client.side_requests.iter().any(fits))
+}
+
+pub fn is_side_host(host: &str) -> bool {
+    CLIENTS.iter().any(|client| client.side_hosts.contains(&host))
 }

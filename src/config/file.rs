@@ -16,6 +16,7 @@ pub struct File {
     pub keep_errors: bool,
     pub pace: bool,
     pub wire: Wire,
+    pub port: Option<u16>,
     pub upstream: BTreeMap<Name, BaseUrl>,
     #[serde(alias = "upstream_ca")]
     pub upstream_ca: Option<PathBuf>,

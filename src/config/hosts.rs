@@ -16,6 +16,14 @@ pub struct Hosts {
 pub struct HostPattern(String);
 
 impl HostPattern {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn is_exact(&self) -> bool {
+        !self.0.contains('*')
+    }
+
     pub fn fits(&self, authority: &str) -> bool {
         fits(&self.0, authority) || fits(&self.0, without_port(authority))
     }
@@ -38,7 +46,7 @@ pub(super) fn fits(pattern: &str, host: &str) -> bool {
     (0..=host.len()).any(|skipped| host.get(skipped..).is_some_and(|tail| fits(rest, tail)))
 }
 
-fn without_port(authority: &str) -> &str {
+pub fn without_port(authority: &str) -> &str {
     authority.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(authority, |(host, _)| host)
 }
 

@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 pub use flags::{Flags, Wire};
-pub use hosts::{HostPattern, Hosts, is_loopback};
+pub use hosts::{HostPattern, Hosts, is_loopback, without_port};
 pub use mode::Mode;
 pub use upstream::{BaseUrl, Upstream};
 pub use variables::Variables;
@@ -47,6 +47,8 @@ pub struct Config {
     pub keep_errors: bool,
     pub pace: bool,
     pub wire: Wire,
+    /// For `serve`.
+    pub port: Option<u16>,
     /// The first that fits a host applies: flags, then base URL variables, then the file.
     pub upstreams: Vec<Upstream>,
     /// Extra roots to trust when calling a provider.
@@ -77,6 +79,7 @@ impl Config {
             keep_errors: file.keep_errors,
             pace: file.pace,
             wire: file.wire,
+            port: file.port,
             prices: file.prices,
             upstreams: Vec::new(),
             upstream_ca: file.upstream_ca.map(|path| root.join(path)),
@@ -102,6 +105,31 @@ impl Config {
     pub fn provider_variable(&self, name: &str) -> Option<&str> {
         let saved = || self.dotenv.iter().find(|(key, value)| key == name && !value.is_empty());
         self.variables.get(name).or_else(|| saved().map(|(_, value)| value.as_str()))
+    }
+
+    /// Whether calls to `host` through `HTTPS_PROXY` are recorded: it is a provider's, listed, or has an upstream.
+    pub fn records(&self, host: &str) -> bool {
+        let is_upstream = |upstream: &Upstream| {
+            upstream.name == host || (upstream.url.authority() == host && !upstream.url.is_loopback())
+        };
+        providers::of_host(host).is_some()
+            || self.hosts.record.iter().any(|pattern| pattern.fits(host))
+            || self.upstreams.iter().any(is_upstream)
+    }
+
+    /// Whether `url` leads to a dubtape that this process was started under, and so is no provider or corporate proxy.
+    pub fn is_outer_proxy(&self, url: &str) -> bool {
+        let origin = |url: &str| BaseUrl::try_from(url.to_owned()).ok().map(|url| url.origin);
+        self.variables.get("DUBTAPE_URL").and_then(origin).is_some_and(|outer| Some(outer) == origin(url))
+    }
+
+    /// A base URL variable that cannot be an upstream. Ignoring it would send its requests to the official host.
+    pub fn invalid_base_url(&self) -> Option<&'static str> {
+        let of_provider = |provider: &providers::Provider| {
+            let invalid = |url| BaseUrl::try_from(provider.spell_out(url)).is_err();
+            provider.base_url_variables.iter().copied().find(|name| self.provider_variable(name).is_some_and(invalid))
+        };
+        providers::PROVIDERS.iter().filter(|_| self.mode != Mode::Replay).find_map(of_provider)
     }
 
     pub fn cassettes(&self) -> PathBuf {

@@ -15,3 +15,9 @@ pub enum Mode {
     /// Ask the provider for everything and store nothing
     Live,
 }
+
+impl std::fmt::Display for Mode {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        clap::ValueEnum::to_possible_value(self).map_or(Ok(()), |value| formatter.write_str(value.get_name()))
+    }
+}

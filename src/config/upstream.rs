@@ -23,6 +23,10 @@ impl Upstream {
         Self { name: name.0, url, source }
     }
 
+    pub fn is_from_variable(&self) -> bool {
+        providers::named(&self.name).is_some_and(|provider| provider.base_url_variables.contains(&self.source))
+    }
+
     /// The start of the provider's path that the upstream's URL stands for, if this is an upstream for `host`.
     pub fn replaces(&self, host: &str) -> Option<&'static str> {
         match providers::named(&self.name) {
@@ -108,14 +112,12 @@ impl fmt::Display for BaseUrl {
 
 /// The base URLs that the program would have used without dubtape.
 pub(super) fn in_variables(config: &Config) -> Vec<Upstream> {
-    let outer = config.variables.get("DUBTAPE_URL").and_then(|url| BaseUrl::try_from(url.to_owned()).ok());
     let of_provider = |provider: &'static providers::Provider| {
         let (source, value) =
             provider.base_url_variables.iter().find_map(|name| Some((*name, config.provider_variable(name)?)))?;
         let url = BaseUrl::try_from(provider.spell_out(value)).ok()?;
         let official = url.origin.strip_prefix("https://") == provider.host && url.path == provider.base_path;
-        let is_dubtape = outer.as_ref().is_some_and(|outer| outer.origin == url.origin);
-        (!official && !is_dubtape).then(|| Upstream { name: provider.name.into(), url, source })
+        (!official && !config.is_outer_proxy(value)).then(|| Upstream { name: provider.name.into(), url, source })
     };
     PROVIDERS.iter().filter_map(of_provider).collect()
 }

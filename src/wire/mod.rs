@@ -4,6 +4,7 @@
 //! byte. It knows no dialect and does no I/O.
 
 mod document;
+pub mod encoding;
 pub mod event_stream;
 pub mod form;
 pub mod json;

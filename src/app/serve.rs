@@ -1,0 +1,82 @@
+//! `serve`: a proxy that lasts until it is stopped.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::signals::Signals;
+use super::{Keys, Listen, Project, Session, Status, Verdict, session};
+use crate::disk;
+use crate::report::console;
+use crate::secrets::{Gate, Scrubbed};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Session(#[from] session::Error),
+    #[error(transparent)]
+    Disk(#[from] disk::Error),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}
+
+pub struct Serve {
+    pub listen: Listen,
+    pub print_env: bool,
+    pub env_file: Option<PathBuf>,
+    pub ca_file: Option<PathBuf>,
+}
+
+impl Serve {
+    pub async fn execute(self, project: Project) -> Result<Status, Error> {
+        let mut signals = Signals::catch()?;
+        let session = self.start(project)?;
+        signals.next().await;
+        // Whoever stops a server does not wait for it.
+        session.abandon();
+        let verdicts = session.finish(true).await;
+        session.print_summary(&verdicts);
+        Ok(Verdict::worst(&verdicts))
+    }
+
+    fn start(&self, project: Project) -> Result<Arc<Session>, Error> {
+        allow_many_files();
+        let session = Session::start(project, self.listen.clone())?;
+        let scope = session.default_scope();
+        if self.print_env || self.env_file.is_some() || self.ca_file.is_some() {
+            let mut environment = session.environment(&scope, Keys::Dummies)?;
+            if let Some(path) = &self.ca_file {
+                environment.move_certificates(&std::path::absolute(path)?, &session.project.gate)?;
+            }
+            if let Some(path) = &self.env_file {
+                write(path, &with_token(&environment.as_env_file()))?;
+            }
+            if self.print_env {
+                console::out(&with_token(&environment.as_shell()));
+            }
+        }
+        let Project { config, gate, .. } = &session.project;
+        let path = if self.listen.token.is_some() { "/_s/<token>" } else { "" };
+        console::note(gate, &format!("listening on {}{path} (mode {})", session.origin, config.mode));
+        Ok(session)
+    }
+}
+
+fn write(path: &Path, text: &Scrubbed) -> Result<(), Error> {
+    Ok(disk::write(&std::path::absolute(path)?, text)?)
+}
+
+/// The access token is what this text is asked for, and it holds no provider's key. So its gate has learned nothing.
+fn with_token(text: &str) -> Scrubbed {
+    Gate::new(&[], &[]).expect("only a pattern can be invalid").scrub(text)
+}
+
+/// The usual soft limit of 256 or 1,024 is below the limit on connections. `run` leaves it, as its command inherits it.
+fn allow_many_files() {
+    #[cfg(unix)]
+    {
+        use nix::sys::resource::{Resource, getrlimit, setrlimit};
+        let wanted = 2 * crate::proxy::CONNECTION_LIMIT as nix::libc::rlim_t + 1024;
+        let _ = getrlimit(Resource::RLIMIT_NOFILE)
+            .and_then(|(soft, hard)| setrlimit(Resource::RLIMIT_NOFILE, wanted.max(soft).min(hard), hard));
+    }
+}

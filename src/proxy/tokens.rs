@@ -1,0 +1,113 @@
+//! Cloud token exchanges, by which Vertex, Azure and watsonx clients trade a credential for a short-lived token.
+//!
+//! All that one holds is secret, and whether a test makes one depends on what its process has cached. So no cassette
+//! keeps it: while recording it goes to the issuer, and otherwise it is answered here with a dummy token.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use http::{HeaderValue, Method, Response, StatusCode, header};
+use serde_json::{Value, json};
+
+use super::Proxy;
+use super::body::{self, Body};
+use super::exchange::has_dummy;
+use super::relay::{Answer, Outbound};
+use super::route::Target;
+use crate::config::Mode;
+use crate::scope::{Received, Reply, ReplyBody};
+use crate::secrets::DUMMY_MARK;
+
+/// Hosts, and how their token paths end.
+const ISSUERS: [(&str, &str); 5] = [
+    ("oauth2.googleapis.com", "/token"),
+    ("sts.googleapis.com", "/token"),
+    ("iamcredentials.googleapis.com", ":generateAccessToken"),
+    ("login.microsoftonline.com", "/token"),
+    ("iam.cloud.ibm.com", "/identity/token"),
+];
+const LIFETIME: i64 = 3600;
+
+pub fn is_issuer(host: &str) -> bool {
+    ISSUERS.iter().any(|(issuer, _)| *issuer == host)
+}
+
+pub fn is_exchange(method: &Method, target: &Target) -> bool {
+    let fits = |(host, end): &(&str, &str)| *host == target.host() && target.path().ends_with(end);
+    target.provider.is_none() && (is_discovery(target) || (method == Method::POST && ISSUERS.iter().any(fits)))
+}
+
+/// Microsoft's library first asks where the tenant's token endpoint is.
+fn is_discovery(target: &Target) -> bool {
+    is_issuer(target.host()) && target.path().ends_with("/.well-known/openid-configuration")
+}
+
+impl Proxy {
+    pub(super) async fn exchange_token(self: &Arc<Self>, outbound: Outbound, decoded: &[u8]) -> Response<Body> {
+        let target = outbound.target.clone();
+        let dummy = has_dummy(decoded)
+            || has_dummy(target.url.as_bytes())
+            || outbound.headers.values().any(|value| has_dummy(value.as_bytes()));
+        if self.config.mode == Mode::Replay || dummy {
+            return stand_in(&target);
+        }
+        match self.ask_issuer(outbound).await {
+            Ok(Received { status, headers, body, .. }) => {
+                self.learn(decoded, &body);
+                body::respond(Reply { status, headers, body: ReplyBody::Whole(body) })
+            }
+            // Offline, whatever is recorded can still be replayed.
+            Err(_) if self.config.mode == Mode::Auto => stand_in(&target),
+            Err(cause) => {
+                body::respond(Reply::error(StatusCode::BAD_GATEWAY, "upstream_failed", &self.gate.scrub(&cause)))
+            }
+        }
+    }
+
+    async fn ask_issuer(&self, outbound: Outbound) -> Result<Received, String> {
+        let destination = outbound.target.destination(&self.config);
+        let answer = Answer::new(self.ask(outbound, &destination).await?, Instant::now())?;
+        let mut received = answer.read(&self.registry.default, drop).await;
+        received.cut.take().map_or(Ok(received), Err)
+    }
+
+    /// Either side's credentials may turn up in a later prompt or error.
+    fn learn(&self, request: &[u8], answer: &[u8]) {
+        let fields = |body: &[u8]| match serde_json::from_slice(body) {
+            Ok(Value::Object(fields)) => {
+                fields.into_iter().filter_map(|(name, value)| Some((name, value.as_str()?.to_owned()))).collect()
+            }
+            _ => form_urlencoded::parse(body).into_owned().collect::<Vec<_>>(),
+        };
+        let is_credential =
+            |name: &str| ["token", "secret", "assertion", "apikey"].iter().any(|end| name.ends_with(end));
+        let learned =
+            [request, answer].into_iter().flat_map(fields).filter(|(name, _)| is_credential(&name.to_lowercase()));
+        self.gate.learn_variables(&learned.map(|(_, value)| ("ACCESS_TOKEN".into(), value)).collect::<Vec<_>>());
+    }
+}
+
+fn stand_in(target: &Target) -> Response<Body> {
+    let answer = if is_discovery(target) {
+        let tenant = format!("https://{}/{}", target.host(), target.path().split('/').nth(1).unwrap_or_default());
+        json!({
+            "issuer": format!("{tenant}/v2.0"),
+            "authorization_endpoint": format!("{tenant}/oauth2/v2.0/authorize"),
+            "token_endpoint": format!("{tenant}/oauth2/v2.0/token"),
+            "end_session_endpoint": format!("{tenant}/oauth2/v2.0/logout"),
+            "jwks_uri": format!("{tenant}/discovery/v2.0/keys"),
+        })
+    } else {
+        let token = format!("{DUMMY_MARK}-token");
+        let expiry = jiff::Timestamp::now() + jiff::SignedDuration::from_secs(LIFETIME);
+        // The fields of OAuth 2.0, then IBM's, then those of Google's impersonation.
+        json!({
+            "access_token": token, "token_type": "Bearer", "expires_in": LIFETIME,
+            "expiration": expiry.as_second(),
+            "accessToken": token, "expireTime": format!("{expiry:.0}"),
+        })
+    };
+    let mut response = Response::new(Body::Whole(answer.to_string().into()));
+    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    response
+}
