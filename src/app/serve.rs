@@ -16,6 +16,8 @@ pub enum Error {
     #[error(transparent)]
     Disk(#[from] disk::Error),
     #[error(transparent)]
+    Script(#[from] crate::scenario::Problems),
+    #[error(transparent)]
     Io(#[from] std::io::Error),
 }
 
@@ -24,6 +26,8 @@ pub struct Serve {
     pub print_env: bool,
     pub env_file: Option<PathBuf>,
     pub ca_file: Option<PathBuf>,
+    /// Written turns and faults for the `default` scope.
+    pub script: Option<PathBuf>,
 }
 
 impl Serve {
@@ -40,7 +44,10 @@ impl Serve {
 
     fn start(&self, project: Project) -> Result<Arc<Session>, Error> {
         allow_many_files();
-        let session = Session::start(project, self.listen.clone())?;
+        let (script, faults) =
+            self.script.as_deref().map(crate::scenario::read_script).transpose()?.unwrap_or_default();
+        let direct = |scope: &crate::scope::Scope| scope.direct(script, faults);
+        let session = Session::start_with(project, self.listen.clone(), direct)?;
         let scope = session.default_scope();
         if self.print_env || self.env_file.is_some() || self.ca_file.is_some() {
             let mut environment = session.environment(&scope, Keys::Dummies)?;

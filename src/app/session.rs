@@ -81,6 +81,15 @@ pub struct OpenScope {
 impl Session {
     /// Must be called within a tokio runtime, such as [`super::block_on`]'s. Serves until the session is dropped.
     pub fn start(project: Project, listen: Listen) -> Result<Arc<Self>, Error> {
+        Self::start_with(project, listen, |_| {})
+    }
+
+    /// `prepare` gets the `default` scope before any request does.
+    pub(super) fn start_with(
+        project: Project,
+        listen: Listen,
+        prepare: impl FnOnce(&scope::Scope),
+    ) -> Result<Arc<Self>, Error> {
         let config = &project.config;
         if let Some(variable) = config.invalid_base_url() {
             return Err(Error::BadBaseUrl(variable));
@@ -90,6 +99,7 @@ impl Session {
         let engine = Engine::new(settings(config, &origin, address.port()), project.gate.clone())?;
         let default = ScopeName::default_scope();
         let default = Seat::new(default.clone(), engine.open(default, scope::Options::default()));
+        prepare(&default.scope);
         let registry = Registry::new(default, listen.token.as_deref());
         let itself = Arc::new(OnceLock::new());
         let host = Box::new(Host(itself.clone()));
@@ -237,6 +247,7 @@ fn settings(config: &Config, origin: &str, port: u16) -> scope::Settings {
         mode: config.mode,
         keep_errors: config.keep_errors,
         pace: config.pace,
+        budget: config.budget,
         rules: config.rules.clone(),
         older_than: None,
         carry_over: None,

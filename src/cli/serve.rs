@@ -36,6 +36,10 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     ca_file: Option<PathBuf>,
 
+    /// Answer with the written turns and faults in this YAML or JSON file
+    #[arg(long, value_name = "FILE")]
+    script: Option<PathBuf>,
+
     #[command(flatten)]
     flags: Flags,
 }
@@ -44,6 +48,12 @@ pub fn execute(args: Args, project: Project) -> Outcome {
     let address = (args.listen, args.port.or(project.config.port).unwrap_or(0)).into();
     let token = args.token.filter(|token| !token.is_empty());
     let listen = Listen { address, token, advertise: args.advertise.map(|authority| authority.to_string()) };
-    let serve = app::Serve { listen, print_env: args.print_env, env_file: args.env_file, ca_file: args.ca_file };
+    let serve = app::Serve {
+        listen,
+        print_env: args.print_env,
+        env_file: args.env_file,
+        ca_file: args.ca_file,
+        script: args.script,
+    };
     Ok(app::block_on(serve.execute(project.with(args.flags)))??)
 }

@@ -15,6 +15,9 @@ pub struct File {
     #[serde(alias = "keep_errors")]
     pub keep_errors: bool,
     pub pace: bool,
+    pub budget: super::units::Budget,
+    pub jobs: Option<std::num::NonZeroUsize>,
+    pub retries: u32,
     pub wire: Wire,
     pub port: Option<u16>,
     pub upstream: BTreeMap<Name, BaseUrl>,

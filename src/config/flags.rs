@@ -27,6 +27,10 @@ pub struct Flags {
     #[arg(long)]
     pub pace: bool,
 
+    /// Stop calling providers at this many dollars or calls, such as 2.50 or 100calls
+    #[arg(long, value_name = "LIMIT")]
+    pub budget: Option<super::units::Budget>,
+
     /// How a program is pointed at the proxy [default: both]
     #[arg(long, value_enum, ignore_case = true)]
     pub wire: Option<Wire>,

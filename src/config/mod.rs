@@ -46,6 +46,11 @@ pub struct Config {
     pub mode: Mode,
     pub keep_errors: bool,
     pub pace: bool,
+    pub budget: units::Budget,
+    /// How many scenarios run at once.
+    pub jobs: Option<std::num::NonZeroUsize>,
+    /// For scenarios that do not give their own.
+    pub retries: u32,
     pub wire: Wire,
     /// For `serve`.
     pub port: Option<u16>,
@@ -78,6 +83,9 @@ impl Config {
             mode,
             keep_errors: file.keep_errors,
             pace: file.pace,
+            budget: file.budget,
+            jobs: file.jobs,
+            retries: file.retries,
             wire: file.wire,
             port: file.port,
             prices: file.prices,
@@ -97,6 +105,7 @@ impl Config {
         self.wire = flags.wire.unwrap_or(self.wire);
         self.keep_errors |= flags.keep_errors;
         self.pace |= flags.pace;
+        self.budget = flags.budget.unwrap_or(self.budget);
         self.upstream_ca = flags.upstream_ca.map(|path| self.cwd.join(path)).or(self.upstream_ca.take());
         self.upstreams.splice(..0, flags.upstream.into_iter().rev());
     }

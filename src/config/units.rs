@@ -94,6 +94,36 @@ impl fmt::Display for Dollars {
     }
 }
 
+/// When calls to providers stop. It is written as `2.50`, `100calls` or both, with a comma between.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub struct Budget {
+    pub dollars: Option<Dollars>,
+    pub calls: Option<u64>,
+}
+
+impl FromStr for Budget {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let add = |budget: Self, part: &str| match part.trim().trim_end_matches('s').strip_suffix("call") {
+            Some(calls) if budget.calls.is_none() => Some(Self { calls: Some(calls.trim().parse().ok()?), ..budget }),
+            None if budget.dollars.is_none() => Some(Self { dollars: Some(part.parse().ok()?), ..budget }),
+            _ => None,
+        };
+        let budget = text.split(',').try_fold(Self::default(), add);
+        budget.ok_or_else(|| format!("`{text}` is not a budget; give dollars or calls, such as 2.50 or 100calls"))
+    }
+}
+
+impl TryFrom<toml::Value> for Budget {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        value.as_str().map_or_else(|| value.to_string().parse(), str::parse)
+    }
+}
+
 /// A share from 0 to 1, such as `0.8` or `80%`.
 #[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
@@ -135,5 +165,6 @@ mod tests {
     fn an_amount_that_could_mean_two_things_is_refused() {
         assert_eq!((read::<Time>("30"), read::<Time>("-1s"), read::<Size>("200")), (None, None, None));
         assert_eq!((read::<Share>("80"), read::<Dollars>("0,50"), read::<Dollars>("NaN")), (None, None, None));
+        assert!("2,50".parse::<Budget>().is_err());
     }
 }

@@ -126,6 +126,10 @@ impl Proxy {
                 return Ok(self.host.control(seat, Request::from_parts(head, body)).await.map(Body::Whole));
             }
             _ => Target::routed(path, &head.headers, &self.config)
+                // A script answers any path, so that it can stand in for a front end's own server.
+                .or_else(|unknown| {
+                    seat.scope.is_scripted().then(|| Target::tunnelled("localhost", path)).ok_or(unknown)
+                })
                 .map_err(|(message, fix)| Refusal::finding(&seat, StatusCode::NOT_FOUND, message, Some(fix)))?,
         };
         self.exchange(seat, token, target, head, incoming).await

@@ -81,13 +81,14 @@ impl Proxy {
 
         // With no body to end, the head itself tells the client that the answer is complete.
         let held = answer.incoming.is_end_stream() || follow_up::may_be_in_body(&method, &target, &headers);
-        if held {
+        if held || recording.has_fault() {
             let mut received = answer.read(&seat, |_| {}).await;
             origin.body_of(&mut received);
             let end = if received.cut.is_some() { crate::scope::End::Cut } else { crate::scope::End::Clean };
             let mut reply =
                 Reply { status, headers, body: ReplyBody::Paced(vec![(Duration::ZERO, received.body.clone())], end) };
             delivery.body_of(&mut reply);
+            let reply = recording.spoiled(&received).unwrap_or(reply);
             recording.finish(received).await;
             drop(client.send(body::respond(reply)));
         } else {

@@ -4,12 +4,10 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use bytes::Bytes;
-
 use super::asked::Asked;
 use super::calls::Exchange;
 use super::shelf::{Entry, Io, Use};
-use super::{Engine, Finding, Options, Received, Reply, ReplyBody, Scope, Source};
+use super::{Engine, Finding, Options, Received, Reply, Scope, Source};
 use crate::cassette::{self, Answer, Body, Folder, Packed, ScopeName};
 use crate::dialect::{Prompt, Role};
 use crate::matching::labels::Labels;
@@ -81,10 +79,7 @@ impl Scope {
         let reply = self
             .written_back(asked, answer, &mut memory)
             .ok_or_else(|| self.damaged_stream(&entry.file).to_string())?;
-        let body = match &reply.body {
-            ReplyBody::Whole(bytes) => bytes.clone(),
-            ReplyBody::Paced(chunks, _) => Bytes::from_iter(chunks.iter().flat_map(|(_, chunk)| chunk.iter().copied())),
-        };
+        let body = reply.body.bytes();
         let received =
             Received { status: reply.status, headers: reply.headers.clone(), body, arrivals: Vec::new(), cut: None };
         let (draft, memory) = self.draft(asked, &received, Document::read(&received.body));

@@ -34,7 +34,14 @@ impl Scope {
             tally.counts.requests += 1;
             tally.note_bound(asked.analysis.bound(&asked.clock));
         }
-        self.answer(asked).await
+        let decision = match self.is_directed() {
+            true => Box::pin(self.play(asked.clone())).await,
+            false => self.answer(asked.clone()).await,
+        };
+        if let Decision::Reply(reply) = &decision {
+            self.watch_reply(&asked, reply);
+        }
+        decision
     }
 
     pub(super) async fn answer(self: &Arc<Self>, asked: Arc<Asked>) -> Decision {
@@ -63,6 +70,9 @@ impl Scope {
                 );
             }
             if !asked.is_shared || mode == Mode::Live || turn.is_some() {
+                if let Err(refusal) = self.admit(&asked).await {
+                    return Decision::Reply(*refusal);
+                }
                 return Decision::Forward(Recording::new(self.clone(), asked, &replaces, turn));
             }
             // Whoever has the turn may be recording this very request, so look again once it is ours.

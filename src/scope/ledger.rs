@@ -43,6 +43,8 @@ pub struct Counts {
     pub recorded: u64,
     /// Asked of a provider in `live` mode.
     pub live: u64,
+    /// Answered by a written turn or a fault.
+    pub scripted: u64,
     pub missed: u64,
     pub not_stored: u64,
     /// Repeated requests in `default` that shared one answer.
@@ -61,6 +63,7 @@ impl AddAssign for Counts {
         self.replayed += other.replayed;
         self.recorded += other.recorded;
         self.live += other.live;
+        self.scripted += other.scripted;
         self.missed += other.missed;
         self.not_stored += other.not_stored;
         self.shared += other.shared;

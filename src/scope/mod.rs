@@ -6,6 +6,7 @@ mod carry;
 mod decide;
 mod draft;
 mod ledger;
+mod limits;
 mod miss;
 mod order;
 mod recording;
@@ -13,7 +14,9 @@ mod refile;
 mod replay;
 pub mod script;
 mod shelf;
+mod stage;
 mod traffic;
+mod watch;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -25,19 +28,20 @@ use dashmap::DashMap;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use parking_lot::Mutex;
-use tokio::sync::watch;
 
 pub use decide::Decision;
 pub use ledger::{Counts, Finding, Ledger, Miss, Reason, Spend};
 pub use recording::Recording;
 pub use refile::Refiled;
 pub use traffic::{End, Received, Reply, ReplyBody, Request};
+pub use watch::Seen;
 
 pub use crate::cassette::{Call, Source};
 use crate::cassette::{Folder, ScopeName};
 use crate::config::Mode;
 use crate::config::prices::Prices;
 use crate::config::rules::{BadPattern, Rules};
+use crate::config::units::Budget;
 use crate::matching::labels::Labels;
 use crate::matching::{Clock, Digest, Finder, Matcher, Memory, PlaceFinder, Places};
 use crate::secrets::Gate;
@@ -52,6 +56,8 @@ pub struct Settings {
     pub older_than: Option<Duration>,
     /// If misses are to be carried over: the folder in which their cassettes wait for [`Engine::adopt`].
     pub carry_over: Option<PathBuf>,
+    /// For all scopes together, counting only calls to providers.
+    pub budget: Budget,
     pub rules: Rules,
     pub places: Places,
     pub prices: Prices,
@@ -67,6 +73,7 @@ pub struct Engine {
     matcher: Matcher,
     places: Arc<PlaceFinder>,
     tapes: shelf::Tapes,
+    limits: limits::Limits,
     opened: AtomicU64,
 }
 
@@ -75,13 +82,27 @@ pub struct Engine {
 pub struct Options {
     /// Every spelling of the scope's own working folder, such as a scenario's workspace.
     pub cwd: Vec<String>,
+    /// For this scope alone, counting replayed calls too.
+    pub budget: Budget,
+    /// Hold calls back while their provider says that its rate limit is used up.
+    pub heeds_rate_limits: bool,
+    /// Keep the calls for [`Scope::seen`].
+    pub is_watched: bool,
 }
 
 impl Engine {
     pub fn new(settings: Settings, gate: Arc<Gate>) -> Result<Arc<Self>, BadRule> {
         let matcher = Matcher::new(&settings.rules)?;
         let places = Arc::new(PlaceFinder::new(settings.places.clone(), settings.rules.defaults));
-        Ok(Arc::new(Self { settings, gate, matcher, places, tapes: shelf::tapes(), opened: AtomicU64::new(0) }))
+        Ok(Arc::new(Self {
+            settings,
+            gate,
+            matcher,
+            places,
+            tapes: shelf::tapes(),
+            limits: limits::Limits::default(),
+            opened: AtomicU64::new(0),
+        }))
     }
 
     /// Touches no file.
@@ -90,8 +111,11 @@ impl Engine {
     }
 
     fn open_folder(self: &Arc<Self>, folder: Folder, name: ScopeName, options: Options) -> Arc<Scope> {
-        let places =
-            if options.cwd.is_empty() { self.places.clone() } else { Arc::new(self.places.with_cwd(options.cwd)) };
+        let places = if options.cwd.is_empty() {
+            self.places.clone()
+        } else {
+            Arc::new(self.places.with_cwd(options.cwd.clone()))
+        };
         Arc::new(Scope {
             shelf: shelf::Shelf::new(folder, self.opened.fetch_add(1, Ordering::Relaxed)),
             engine: self.clone(),
@@ -103,7 +127,10 @@ impl Engine {
             order: order::Order::default(),
             turns: DashMap::with_shard_amount(2),
             storing: tokio::sync::Mutex::default(),
-            awaited: watch::Sender::new(0),
+            awaited: tokio::sync::watch::Sender::new(0),
+            stage: stage::Stage::default(),
+            watched: options.is_watched.then(Mutex::default),
+            options,
             name,
         })
     }
@@ -125,7 +152,10 @@ pub struct Scope {
     /// Answers are stored one at a time, in the order in which they ended.
     storing: tokio::sync::Mutex<()>,
     /// How many answers are on their way from a provider.
-    awaited: watch::Sender<usize>,
+    awaited: tokio::sync::watch::Sender<usize>,
+    options: Options,
+    stage: stage::Stage,
+    watched: Option<Mutex<Vec<Arc<watch::Watched>>>>,
 }
 
 #[derive(Default)]
@@ -136,6 +166,7 @@ struct State {
     exchanges: Vec<Arc<calls::Exchange>>,
     written: recording::Written,
     carried: carry::Carried,
+    waited: limits::Waited,
 }
 
 impl Scope {
@@ -165,8 +196,8 @@ impl Scope {
 
     /// Waits for the answers that are still arriving. Old answers are replaced only if the command `succeeded`.
     pub async fn close(self: &Arc<Self>, succeeded: bool) -> Ledger {
-        // The sender is ours, so this cannot fail.
-        let _ = self.awaited.subscribe().wait_for(|awaited| *awaited == 0).await;
+        self.settled().await;
+        self.strike_stage();
         let _storing = self.storing.lock().await;
         if self.state.lock().tally.counts.requests == 0 && self.engine.settings.carry_over.is_none() {
             return self.ledger();

@@ -10,8 +10,9 @@ use tokio::time::Instant;
 
 use super::asked::Asked;
 use super::calls::Exchange;
+use super::script::Fault;
 use super::shelf::{Fit, Tape, Use};
-use super::{Finding, Received, Reply, Scope, Source, draft};
+use super::{Finding, Received, Reply, ReplyBody, Scope, Source, draft};
 use crate::cassette::{self, Answer};
 use crate::config::Mode;
 use crate::matching::{Analysis, Clock, Digest};
@@ -54,6 +55,8 @@ pub struct Recording {
     replaces: Vec<Position>,
     started: Instant,
     is_settled: bool,
+    /// What is to go wrong between the provider and the client.
+    pub(super) fault: Option<Box<Fault>>,
     _turn: Option<OwnedMutexGuard<()>>,
 }
 
@@ -66,7 +69,22 @@ impl Recording {
     ) -> Self {
         scope.awaited.send_modify(|awaited| *awaited += 1);
         let replaces = replaces.iter().map(|fit| (fit.tape.file.clone(), fit.index)).collect();
-        Self { scope, asked, replaces, started: Instant::now(), is_settled: false, _turn: turn }
+        Self { scope, asked, replaces, started: Instant::now(), is_settled: false, fault: None, _turn: turn }
+    }
+
+    /// Whether the client must get [`Self::spoiled`] in place of the answer as it arrives.
+    pub fn has_fault(&self) -> bool {
+        self.fault.is_some()
+    }
+
+    pub fn spoiled(&self, received: &Received) -> Option<Reply> {
+        let fault = self.fault.as_ref().filter(|_| received.cut.is_none())?;
+        let body = ReplyBody::Whole(received.body.clone());
+        Some(self.scope.spoil(
+            &self.asked,
+            Reply { status: received.status, headers: received.headers.clone(), body },
+            fault,
+        ))
     }
 
     /// Returns once the answer is stored, or known not to be.
@@ -99,12 +117,15 @@ impl Recording {
     fn keep(&self, received: &Received) {
         let (scope, asked, settings) = (&self.scope, &self.asked, &self.scope.engine.settings);
         let document = Document::read(&received.body);
+        scope.count_answer(asked, received, document.as_ref());
         let cut = received.cut.as_ref().map(|cause| format!("the answer was cut short: {cause}"));
         let defect =
             cut.or_else(|| draft::defect(asked, received, document.as_ref()).filter(|_| !settings.keep_errors));
         if let (Some(cause), false) = (defect, settings.mode == Mode::Live) {
             return self.not_stored(cause);
         }
+        let is_whole = received.cut.is_none() && !self.has_fault();
+        scope.watch(asked, received.status.as_u16(), || is_whole.then(|| received.body.clone()));
         let (draft, memory) = scope.draft(asked, received, document);
         let mut draft = match draft {
             Ok(draft) => draft,

@@ -124,7 +124,7 @@ fn headers(answer: &Answer, restore: impl Fn(&str) -> String) -> HeaderMap {
     answer.headers.iter().filter_map(header).collect()
 }
 
-fn paced(bytes: &Bytes, ends: &[usize], delays: &[u32]) -> ReplyBody {
+pub(super) fn paced(bytes: &Bytes, ends: &[usize], delays: &[u32]) -> ReplyBody {
     let starts = [0].into_iter().chain(ends.iter().copied());
     let delays = delays.iter().copied().chain(std::iter::repeat(0)).map(|ms| Duration::from_millis(ms.into()));
     ReplyBody::Paced(delays.zip(starts.zip(ends).map(|(start, end)| bytes.slice(start..*end))).collect(), End::Clean)

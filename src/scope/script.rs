@@ -27,6 +27,8 @@ pub struct Turn {
     pub cut_off: bool,
     /// Server-sent events to send as they are, to a request in any API.
     pub events: Option<Vec<Event>>,
+    /// A JSON body to send as it is, to a request in any API.
+    pub body: Option<Value>,
     /// Keeps this turn for a request that fits.
     pub when: Option<When>,
 }
@@ -94,14 +96,15 @@ impl Turn {
     /// Why this turn makes no sense.
     pub fn problem(&self) -> Option<&'static str> {
         let speaks = self.text.is_some() || self.reasoning.is_some() || self.tool.is_some() || !self.tools.is_empty();
+        let as_is = usize::from(self.events.is_some()) + usize::from(self.body.is_some());
         let names = self.events.iter().flatten().filter_map(|event| event.event.as_deref());
         [
             (self.args.is_some() && self.tool.is_none(), "`args` needs a `tool`"),
             (self.tool.is_some() && !self.tools.is_empty(), "give `tool` or `tools`, not both"),
-            (!speaks && self.events.is_none(), "a turn needs `text`, `reasoning`, `tool`, `tools` or `events`"),
+            (!speaks && as_is == 0, "a turn needs `text`, `reasoning`, `tool`, `tools`, `events` or `body`"),
             (
-                self.events.is_some() && (speaks || self.cut_off || self.usage.is_some()),
-                "`events` are the whole answer, so the turn can have only `when` besides",
+                as_is > 0 && (as_is > 1 || speaks || self.cut_off || self.usage.is_some()),
+                "`events` or `body` is the whole answer, so the turn can have only `when` besides",
             ),
             (names.into_iter().any(|name| name.contains(['\r', '\n'])), "an event's name must be one line"),
         ]
@@ -160,6 +163,11 @@ impl Fault {
         ]
         .into_iter()
         .find_map(|(found, problem)| found.then_some(problem))
+    }
+
+    /// Whether it needs the real answer, to break it off.
+    pub fn breaks_the_answer(&self) -> bool {
+        self.cut_after.or(self.error_after).or(self.stall_after).is_some()
     }
 
     pub fn failure(&self) -> Failure {

@@ -58,6 +58,15 @@ pub struct Received {
     pub cut: Option<String>,
 }
 
+impl ReplyBody {
+    pub fn bytes(&self) -> Bytes {
+        match self {
+            Self::Whole(bytes) => bytes.clone(),
+            Self::Paced(chunks, _) => chunks.iter().flat_map(|(_, chunk)| chunk.iter().copied()).collect(),
+        }
+    }
+}
+
 impl Reply {
     /// An error of dubtape's own, in the one shape from which every known SDK shows the message and does not retry.
     pub fn error(status: StatusCode, code: &str, message: &Scrubbed) -> Self {

@@ -73,6 +73,7 @@ pub fn totals(ledgers: &[&Ledger]) -> String {
         (counts.replayed, "replayed", !is_live, false),
         (counts.recorded, "recorded", false, false),
         (counts.live, "live", is_live, false),
+        (counts.scripted, "scripted", false, false),
         (counts.carrying, "carried over", false, true),
         (counts.missed, "missed", false, true),
         (counts.not_stored, "not stored", false, true),
