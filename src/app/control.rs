@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::goldens::Wanted;
 use super::{Keys, Session, spellings};
 use crate::cassette::ScopeName;
 use crate::proxy::{CONTROL_PREFIX, Seat};
@@ -74,7 +75,8 @@ async fn close(session: &Arc<Session>, token: &str, body: &[u8]) -> Answer {
     let Closing { succeeded } = parse(body)?;
     let seat = session.proxy.registry.get(token).filter(|seat| !seat.name.is_default());
     let seat = seat.ok_or((StatusCode::NOT_FOUND, "no open scope has that token".to_owned()))?;
-    let verdict = session.close(session.reached_by(Some(token.to_owned()), seat), succeeded).await;
+    let verdict =
+        session.close_with(session.reached_by(Some(token.to_owned()), seat), succeeded, Wanted::IfAnyCall).await;
     let summary = anstream::adapter::strip_str(&session.summary(std::slice::from_ref(&verdict))).to_string();
     let answer = json!({ "status": verdict.status.code(), "counts": verdict.ledger.counts, "summary": summary });
     session.keep(verdict);

@@ -1,6 +1,8 @@
 //! One use case per command: wiring, processes and git. Formatting is left to `report`.
 
 mod control;
+mod git;
+pub mod goldens;
 mod outer;
 mod project;
 mod run;

@@ -24,6 +24,8 @@ pub struct Project {
 }
 
 impl Project {
+    pub const STATE_FOLDER: &str = ".dubtape";
+
     /// The project that this process was started in.
     pub fn find() -> Result<Self, Error> {
         Self::at(&std::env::current_dir().map_err(Error::NoFolder)?, Variables::of_process())
@@ -42,7 +44,7 @@ impl Project {
 
     /// `.dubtape/`, made on first use so that a replay needs no write access to the project.
     pub fn state_folder(&self) -> Result<PathBuf, disk::Error> {
-        let folder = self.config.root.join(".dubtape");
+        let folder = self.config.root.join(Self::STATE_FOLDER);
         let ignore = folder.join(".gitignore");
         if !ignore.exists() {
             disk::write(&ignore, &self.gate.scrub("*\n"))?;

@@ -10,6 +10,7 @@ use futures_util::future::BoxFuture;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::AbortHandle;
 
+use super::goldens::{self, Wanted};
 use super::wiring::{Environment, Keys, Wiring};
 use super::{Project, Verdict, control};
 use crate::cassette::ScopeName;
@@ -31,6 +32,8 @@ pub enum Error {
     BadBaseUrl(&'static str),
     #[error("cannot make a temporary folder for the CA's certificate: {0}")]
     NoTempFolder(std::io::Error),
+    #[error("--older-than asks the provider again, so it needs --mode refresh")]
+    IdleAge,
     #[error(transparent)]
     Rule(#[from] scope::BadRule),
     #[error(transparent)]
@@ -94,6 +97,9 @@ impl Session {
         if let Some(variable) = config.invalid_base_url() {
             return Err(Error::BadBaseUrl(variable));
         }
+        if config.has_idle_age {
+            return Err(Error::IdleAge);
+        }
         let (listener, address) = bind(&listen)?;
         let origin = format!("http://{}", listen.advertise.unwrap_or_else(|| reachable(address).to_string()));
         let engine = Engine::new(settings(config, &origin, address.port()), project.gate.clone())?;
@@ -144,10 +150,15 @@ impl Session {
 
     /// Waits for the scope's answers that are still arriving, unless its seat is abandoned, and judges it.
     pub async fn close(&self, scope: OpenScope, succeeded: bool) -> Verdict {
+        self.close_with(scope, succeeded, Wanted::default()).await
+    }
+
+    /// As [`Self::close`], for a scope whose golden has more sections or is not always wanted.
+    pub async fn close_with(&self, scope: OpenScope, succeeded: bool, golden: Wanted) -> Verdict {
         if let Some(token) = &scope.token {
             self.proxy.registry.unbind(token);
         }
-        Verdict::reach(&self.project, scope.seat.scope.close(succeeded).await, succeeded).await
+        Verdict::reach(&self.project, scope.seat.scope.close(succeeded).await, succeeded, golden).await
     }
 
     /// Holds a verdict for [`Session::finish`], so that it counts even if whoever closed the scope ignores it.
@@ -225,6 +236,11 @@ fn reachable(address: SocketAddr) -> SocketAddr {
     if address.ip().is_unspecified() { (Ipv4Addr::LOCALHOST, address.port()).into() } else { address }
 }
 
+/// For commands that read and write cassettes with no proxy running.
+pub(super) fn offline_engine(project: &Project) -> Result<Arc<Engine>, scope::BadRule> {
+    Engine::new(settings(&project.config, "http://127.0.0.1:0", 0), project.gate.clone())
+}
+
 fn settings(config: &Config, origin: &str, port: u16) -> scope::Settings {
     // A shell keeps the path that was typed, where the system gives the one without symlinks.
     let typed = config.variables.get("PWD").map(Path::new);
@@ -249,8 +265,8 @@ fn settings(config: &Config, origin: &str, port: u16) -> scope::Settings {
         pace: config.pace,
         budget: config.budget,
         rules: config.rules.clone(),
-        older_than: None,
-        carry_over: None,
+        older_than: config.older_than.map(|age| age.0),
+        carry_over: config.carry_over.then(|| goldens::carried_folder(&config.root)),
         prices: config.prices.clone(),
         places,
         zone: jiff::tz::TimeZone::system(),

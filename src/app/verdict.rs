@@ -1,25 +1,45 @@
 //! Whether a scope passed. This is decided here alone, for every way of running one.
 
+use super::goldens::{self, Wanted};
 use super::{Project, Session, Status};
-use crate::report::{console, summary};
+use crate::golden::Outcome;
+use crate::report::{self, console, summary};
 use crate::scope::{Finding, Ledger};
 use crate::secrets::Scrubbed;
 
 #[derive(Debug, Clone)]
 pub struct Verdict {
     pub ledger: Ledger,
+    pub golden: Outcome,
     /// dubtape's own view. How the scope's command ended is not in it.
     pub status: Status,
 }
 
 impl Verdict {
-    /// `succeeded` tells whether the scope's command or test did.
-    pub(super) async fn reach(_project: &Project, ledger: Ledger, _succeeded: bool) -> Self {
+    /// `succeeded` tells whether the scope's command or test did. A runner that needs the ledger to tell closes the
+    /// scope with [`Wanted::No`], and then calls this again.
+    pub async fn reach(project: &Project, ledger: Ledger, succeeded: bool, wanted: Wanted) -> Self {
+        if ledger.scope.is_default() || matches!(wanted, Wanted::No) {
+            return Self::of(ledger, Outcome::NotCompared);
+        }
+        let project = project.clone();
+        let checking = tokio::task::spawn_blocking(move || Self::checked(&project, ledger, succeeded, &wanted));
+        checking.await.unwrap_or_else(|failed| std::panic::resume_unwind(failed.into_panic()))
+    }
+
+    fn checked(project: &Project, mut ledger: Ledger, succeeded: bool, wanted: &Wanted) -> Self {
+        let golden = goldens::check(project, &ledger, succeeded, wanted);
+        ledger.findings.extend(golden.as_ref().err().map(|error| Finding::BadFile(error.to_string())));
+        Self::of(ledger, golden.unwrap_or_default())
+    }
+
+    fn of(ledger: Ledger, golden: Outcome) -> Self {
         let of_finding = |finding: &Finding| match finding {
             Finding::BadFile(_) => Status::Error,
             _ => Status::Finding,
         };
-        Self { status: ledger.findings.iter().map(of_finding).max().unwrap_or(Status::Passed), ledger }
+        let statuses = ledger.findings.iter().map(of_finding).chain(golden.fails().then_some(Status::Finding));
+        Self { status: statuses.max().unwrap_or(Status::Passed), ledger, golden }
     }
 
     pub fn worst(verdicts: &[Self]) -> Status {
@@ -31,7 +51,9 @@ impl Session {
     /// What happened in these scopes, as text for stderr.
     pub fn summary(&self, verdicts: &[Verdict]) -> Scrubbed {
         let ledgers: Vec<_> = verdicts.iter().map(|verdict| &verdict.ledger).collect();
-        self.project.gate.scrub(&summary::render(&ledgers, &self.project.gate))
+        let goldens = report::goldens::summary(verdicts.iter().map(|verdict| (&verdict.ledger.scope, &verdict.golden)));
+        let gate = &self.project.gate;
+        gate.scrub(&[summary::findings(&ledgers, gate), goldens, summary::totals(&ledgers)].concat())
     }
 
     /// Prints the summary, and where recording went if that was not the provider.

@@ -1,7 +1,10 @@
 //! The command line: one file per command, and the one place where errors become text and an exit status.
 
+mod decide;
+mod diff;
 mod run;
 mod serve;
+mod show;
 
 use std::process::ExitCode;
 
@@ -29,6 +32,16 @@ enum Command {
     Run(run::Args),
     /// Start a proxy that lasts until it is stopped, for containers and plugins
     Serve(serve::Args),
+    /// Go through the changed goldens one by one
+    Review(decide::Args),
+    /// Keep the changed goldens, and remove the cassettes that their scopes no longer use
+    Accept(decide::Args),
+    /// Drop the changed goldens
+    Reject(decide::Args),
+    /// Compare the working tree's goldens with a git ref's, for a reviewer
+    Diff(diff::Args),
+    /// Show a scope's cassettes as a transcript, with tokens and cost
+    Show(show::Args),
 }
 
 impl Command {
@@ -36,6 +49,11 @@ impl Command {
         match self {
             Self::Run(args) => run::execute(args, project),
             Self::Serve(args) => serve::execute(args, project),
+            Self::Review(args) => decide::review(&args, &project),
+            Self::Accept(args) => decide::accept(&args, &project),
+            Self::Reject(args) => decide::reject(&args, &project),
+            Self::Diff(args) => diff::execute(&args, &project),
+            Self::Show(args) => show::execute(&args, &project),
         }
     }
 }

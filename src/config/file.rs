@@ -14,6 +14,8 @@ pub struct File {
     pub mode: Option<Mode>,
     #[serde(alias = "keep_errors")]
     pub keep_errors: bool,
+    #[serde(alias = "older_than")]
+    pub older_than: Option<super::units::Age>,
     pub pace: bool,
     pub budget: super::units::Budget,
     pub jobs: Option<std::num::NonZeroUsize>,

@@ -1,7 +1,8 @@
-//! The flags of every command that starts the proxy. Each is also a key of `dubtape.toml`.
+//! The flags of every command that starts the proxy. Each but `--carry-over` is also a key of `dubtape.toml`.
 
 use std::path::PathBuf;
 
+use super::units::Age;
 use super::{Mode, Upstream};
 
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -22,6 +23,14 @@ pub struct Flags {
     /// Store every answer that ended cleanly, such as a 429 or a 500
     #[arg(long)]
     pub keep_errors: bool,
+
+    /// Ask again for answers past this age, such as 30d or 6mo. Implies --mode refresh
+    #[arg(long, value_name = "AGE")]
+    pub older_than: Option<Age>,
+
+    /// Let an edited request go on with its old answer, so that the edit can be accepted without a key
+    #[arg(long)]
+    pub carry_over: bool,
 
     /// Replay with the recorded timing
     #[arg(long)]

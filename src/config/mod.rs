@@ -45,6 +45,11 @@ pub struct Config {
     pub ci: bool,
     pub mode: Mode,
     pub keep_errors: bool,
+    /// Counts in `refresh` mode only.
+    pub older_than: Option<units::Age>,
+    /// A flag gave an age, and another a mode that has no use for it.
+    pub has_idle_age: bool,
+    pub carry_over: bool,
     pub pace: bool,
     pub budget: units::Budget,
     /// How many scenarios run at once.
@@ -82,6 +87,9 @@ impl Config {
             ci,
             mode,
             keep_errors: file.keep_errors,
+            older_than: file.older_than,
+            has_idle_age: false,
+            carry_over: false,
             pace: file.pace,
             budget: file.budget,
             jobs: file.jobs,
@@ -101,7 +109,10 @@ impl Config {
     }
 
     pub fn apply(&mut self, flags: Flags) {
-        self.mode = flags.mode.unwrap_or(self.mode);
+        self.mode = flags.mode.or(flags.older_than.map(|_| Mode::Refresh)).unwrap_or(self.mode);
+        self.older_than = flags.older_than.or(self.older_than);
+        self.has_idle_age = flags.older_than.is_some() && self.mode != Mode::Refresh;
+        self.carry_over |= flags.carry_over;
         self.wire = flags.wire.unwrap_or(self.wire);
         self.keep_errors |= flags.keep_errors;
         self.pace |= flags.pace;

@@ -33,6 +33,43 @@ impl fmt::Display for Time {
     }
 }
 
+/// How old a recording is, such as `12h`, `30d` or `6mo`.
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Age(pub Duration);
+
+impl FromStr for Age {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        const DAY: u32 = 24 * 3600;
+        let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+        // A bare `m` could be minutes or months, and the wrong guess would record a whole suite anew.
+        let seconds = match unit.trim().to_lowercase().trim_end_matches('s') {
+            "" if unit.is_empty() => None,
+            "" | "sec" | "second" => Some(1),
+            "min" | "minute" => Some(60),
+            "h" | "hour" => Some(3600),
+            "d" | "day" => Some(DAY),
+            "w" | "week" => Some(7 * DAY),
+            "mo" | "month" => Some(30 * DAY),
+            "y" | "year" => Some(365 * DAY),
+            _ => None,
+        };
+        let age = amount(number).zip(seconds).map(|(number, seconds)| number * f64::from(seconds));
+        let age = age.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        age.map(Self).ok_or_else(|| format!("`{text}` is not an age with a unit, such as 90min, 12h, 30d or 6mo"))
+    }
+}
+
+impl TryFrom<String> for Age {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
 /// An amount of memory with its unit, such as `200MB` or `1.5GiB`.
 #[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
@@ -158,6 +195,10 @@ mod tests {
         assert_eq!(read("1.5 KiB"), Some(Size(1536)));
         assert_eq!(read("$0.50"), Some(Dollars(0.5)));
         assert_eq!(read("80%"), Some(Share(0.8)));
+        assert_eq!(
+            ["2 Days", "0s", "6m"].map(read),
+            [Some(Age(Duration::from_secs(172_800))), Some(Age(Duration::ZERO)), None]
+        );
         assert_eq!([Dollars(2.0), Dollars(0.00125)].map(|dollars| dollars.to_string()), ["$2.00", "$0.00125"]);
     }
 

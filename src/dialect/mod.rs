@@ -7,6 +7,7 @@ mod common;
 mod conversation;
 mod converse;
 mod embeddings;
+mod endpoint;
 pub mod fields;
 mod gemini;
 mod interactions;
@@ -30,6 +31,7 @@ use common::{errors, meter, parts, request, stream};
 pub use conversation::{
     Answer, CallId, Choice, Media, Message, Part, Prompt, Role, Stop, Tool, ToolCall, ToolResult, Usage,
 };
+pub use endpoint::endpoint;
 pub use script::{Asked, Failure, Question, Turn, Written};
 
 /// How a 2xx answer whose body ended cleanly ends by its dialect's rules.

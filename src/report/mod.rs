@@ -1,5 +1,8 @@
 //! Views of what happened, for people and for other programs. It decides nothing.
 
+pub mod changes;
 pub mod console;
+pub mod cost;
+pub mod goldens;
 pub mod suite;
 pub mod summary;

@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use super::console::{BAD, FAINT, STRONG, WARN, inert};
+use super::cost;
 use crate::config::Mode;
 use crate::scope::{Counts, Finding, Ledger, Miss, Spend};
 use crate::secrets::Gate;
@@ -85,10 +86,7 @@ pub fn totals(ledgers: &[&Ledger]) -> String {
         },
     );
     let mut out = format!("{STRONG}dubtape:{STRONG:#} {}", shown.collect::<Vec<_>>().join(", "));
-    for (verb, spend) in [("spent", &spent), ("saved", &saved)].into_iter().filter(|(_, spend)| spend.usage.total() > 0)
-    {
-        let _ = write!(out, "; {verb} {} tokens ({})", spend.usage.total(), dollars(spend));
-    }
+    out.extend(cost::of_run(&spent, &saved).map(|cost| format!("; {cost}")));
     out.push('\n');
 
     let bound: BTreeSet<&str> = ledgers.iter().flat_map(|ledger| &ledger.bound).map(String::as_str).collect();
@@ -104,16 +102,6 @@ pub fn totals(ledgers: &[&Ledger]) -> String {
         let _ = writeln!(out, "  {WARN}{count} {noun}{} {note}{WARN:#}", if count == 1 { "" } else { "s" });
     }
     out
-}
-
-/// An unknown price is never shown as nothing.
-pub fn dollars(spend: &Spend) -> String {
-    let amount = format!("${:.*}", if spend.dollars < 1.0 { 4 } else { 2 }, spend.dollars);
-    match spend.unpriced {
-        0 => amount,
-        _ if spend.dollars == 0.0 => "cost unknown".into(),
-        _ => format!("at least {amount}"),
-    }
 }
 
 type Group<'a> = Vec<(&'a Ledger, &'a Miss)>;

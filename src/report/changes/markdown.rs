@@ -1,0 +1,168 @@
+//! The pull-request comment. Foreign text stands only in code, where it can neither mention, link nor format.
+
+use std::fmt::Write;
+
+use super::excerpt::{self, visible, without_middle};
+use super::{Inspection, KINDS, Note, Report, roll, tally};
+use crate::golden::change::{Cause, Phrase, Variant, Words};
+use crate::golden::transcript::plural;
+
+/// GitHub takes 65,536 characters. Bytes are counted here, and the action adds a few lines of its own.
+const LIMIT: usize = 64_000;
+/// Names have first claim on the room, but for this much.
+const LEAST_FOR_CHANGES: usize = 6_000;
+const LONGEST_NAME: usize = 130;
+const NAMES_IN_A_LINE: usize = 6;
+/// More variants of one cause than this are folded away.
+const VARIANTS_IN_VIEW: usize = 3;
+
+#[derive(Clone, Copy)]
+struct Detail {
+    causes: usize,
+    variants: usize,
+    lines: usize,
+    characters: usize,
+}
+
+/// The first that fits is used.
+const DETAILS: [Detail; 7] = [
+    Detail { causes: 100, variants: 30, lines: 60, characters: 1000 },
+    Detail { causes: 60, variants: 10, lines: 30, characters: 400 },
+    Detail { causes: 30, variants: 3, lines: 16, characters: 300 },
+    Detail { causes: 12, variants: 1, lines: 12, characters: 200 },
+    Detail { causes: 3, variants: 1, lines: 8, characters: 120 },
+    Detail { causes: 3, variants: 0, lines: 0, characters: 0 },
+    Detail { causes: 0, variants: 0, lines: 0, characters: 0 },
+];
+
+pub(super) fn report(report: &Report) -> String {
+    let mut head = format!("### dubtape: {}\n\n{}\n\n", tally(&report.tests), phrase(&report.title));
+    preamble(&mut head, &report.facts, &report.notes);
+    let roll = roll_call(report, LIMIT.saturating_sub(head.len() + LEAST_FOR_CHANGES));
+    let room = LIMIT.saturating_sub(head.len() + roll.len());
+    let body = DETAILS.iter().map(|detail| changes(report, *detail)).find(|body| body.len() <= room);
+    head + &body.unwrap_or_default() + &roll
+}
+
+pub(super) fn inspection(inspection: &Inspection) -> String {
+    let mut out = format!("### {}\n\n", code(&inspection.scope));
+    preamble(&mut out, &inspection.facts, &inspection.notes);
+    let lines: Vec<_> = inspection.transcript.lines().map(visible).collect();
+    out + &fenced("text", &lines.join("\n"))
+}
+
+fn preamble(out: &mut String, facts: &[(&str, Phrase)], notes: &[Note]) {
+    for (label, fact) in facts {
+        let _ = writeln!(out, "- **{label}:** {}", phrase(fact));
+    }
+    out.push_str(if facts.is_empty() { "" } else { "\n" });
+    for note in notes {
+        let _ = writeln!(out, "> [!{}]\n> {}", if note.is_warning { "WARNING" } else { "NOTE" }, phrase(&note.text));
+        if !note.tests.is_empty() {
+            let _ = writeln!(out, "> {}", names(&note.tests));
+        }
+        out.push('\n');
+    }
+}
+
+fn changes(report: &Report, detail: Detail) -> String {
+    let mut out = String::new();
+    for (kind, title) in KINDS {
+        let causes: Vec<&Cause> = report.causes_of(kind).collect();
+        if !causes.is_empty() {
+            let _ = writeln!(out, "#### {title}\n");
+        }
+        causes.iter().take(detail.causes).for_each(|each| cause(&mut out, report, each, detail));
+        if causes.len() > detail.causes {
+            let _ = writeln!(out, "… and {} of change.\n", plural(causes.len() - detail.causes, "other kind"));
+        }
+    }
+    for (word, tests) in report.comings_and_goings() {
+        let _ = writeln!(out, "**{word}:** {}\n", names(&tests));
+    }
+    out
+}
+
+fn cause(out: &mut String, report: &Report, cause: &Cause, detail: Detail) {
+    let _ = write!(out, "**{}** in {}", phrase(&cause.topic.title), plural(cause.diffs.len(), "test"));
+    let shown = &cause.variants[..cause.variants.len().min(detail.variants)];
+    if cause.variants.len() == 1 || shown.is_empty() {
+        let _ = writeln!(out, ": {}\n", names(&report.names(&cause.diffs)));
+        return out.extend(shown.first().map(|variant| lines(report, variant, detail)));
+    }
+    out.push_str("\n\n");
+    for (index, variant) in shown.iter().enumerate() {
+        if index == VARIANTS_IN_VIEW {
+            let _ = writeln!(
+                out,
+                "<details><summary>{} of this kind</summary>\n",
+                plural(cause.variants.len() - index, "more change")
+            );
+        }
+        let _ = write!(out, "In {}:\n\n{}", names(&report.names(&variant.diffs)), lines(report, variant, detail));
+    }
+    if shown.len() < cause.variants.len() {
+        let _ =
+            writeln!(out, "… and {}, left out for room.\n", plural(cause.variants.len() - shown.len(), "more change"));
+    }
+    out.push_str(if shown.len() > VARIANTS_IN_VIEW { "</details>\n\n" } else { "" });
+}
+
+fn lines(report: &Report, variant: &Variant, detail: Detail) -> String {
+    const CONTEXT: usize = 1;
+    let diff = &report.tests[variant.diffs[0]].diff;
+    let rows = excerpt::rows(diff, variant.edits.iter().copied(), CONTEXT);
+    // Cut by rows, so that what is left shows both sides.
+    let (shown, rest) = rows.split_at(rows.len().min(detail.lines));
+    let line = |line: &excerpt::Line| {
+        let text: String = line.spans.iter().map(|(text, _)| text.as_ref()).collect();
+        format!("{} {}", line.sign, without_middle(&text, 2 * detail.characters, 0)).trim_end().to_owned()
+    };
+    let mut lines: Vec<String> = excerpt::unified(diff, shown, detail.characters).iter().map(line).collect();
+    lines.extend((!rest.is_empty()).then(|| format!("  … and {}", plural(rest.len(), "more line"))));
+    fenced("diff", &lines.join("\n"))
+}
+
+/// Every test by name, unless they are so few that each list above is whole.
+fn roll_call(report: &Report, room: usize) -> String {
+    const FRAME: usize = 200;
+    let fits_above = report.tests.len() <= NAMES_IN_A_LINE
+        && report.causes.len() <= DETAILS[4].causes
+        && report.causes.iter().all(|cause| cause.variants.len() == 1);
+    if fits_above {
+        return String::new();
+    }
+    let names: Vec<_> = report.tests.iter().map(|test| visible(&test.name)).collect();
+    let roll = roll::call(&names.iter().map(AsRef::as_ref).collect::<Vec<_>>(), room.saturating_sub(FRAME));
+    format!("<details><summary>The tests by name</summary>\n\n{}</details>\n", fenced("text", &roll))
+}
+
+fn names<T: AsRef<str>>(names: &[T]) -> String {
+    let shown = names.iter().take(NAMES_IN_A_LINE).map(|name| code(name.as_ref())).collect::<Vec<_>>().join(", ");
+    if names.len() > NAMES_IN_A_LINE { format!("{shown} and {} more", names.len() - NAMES_IN_A_LINE) } else { shown }
+}
+
+fn phrase(phrase: &Phrase) -> String {
+    let words = |words: &Words| match words {
+        // GitHub reads what stands between two dollar signs as a formula.
+        Words::Own(text) => text.replace('$', "\\$"),
+        Words::Name(name) => code(name),
+    };
+    phrase.0.iter().map(words).collect()
+}
+
+fn code(text: &str) -> String {
+    let text = visible(&without_middle(text, LONGEST_NAME, 0)).into_owned();
+    let ticks = "`".repeat(longest_run_of_ticks(&text) + 1);
+    let padding = if text.contains('`') || text.is_empty() { " " } else { "" };
+    format!("{ticks}{padding}{text}{padding}{ticks}")
+}
+
+fn fenced(language: &str, text: &str) -> String {
+    let fence = "`".repeat(longest_run_of_ticks(text).max(2) + 1);
+    format!("{fence}{language}\n{text}\n{fence}\n\n")
+}
+
+fn longest_run_of_ticks(text: &str) -> usize {
+    text.split(|character| character != '`').map(str::len).max().unwrap_or(0)
+}

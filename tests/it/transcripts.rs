@@ -1,0 +1,205 @@
+//! What a golden says about a run's calls.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const HEADER: &str = "---\nsource: dubtape\ninfo:\n  format: 1\n---\n";
+const OPENAI: &str = "# conversation with https://api.openai.com/v1/chat/completions\n";
+
+fn message(role: &str, text: &str) -> Value {
+    json!({ "role": role, "content": text })
+}
+
+fn chat(messages: &[Value]) -> Value {
+    json!({ "model": "m", "messages": messages })
+}
+
+/// Records the calls, checks that a replay gives the same golden, and returns its transcript.
+fn transcript(path: &str, calls: Vec<(Value, Reply)>) -> String {
+    let project = Project::new();
+    let (requests, replies): (Vec<_>, Vec<_>) = calls.into_iter().unzip();
+    project.provider.will(replies);
+    for start in [Project::run, Project::replay] {
+        let run = start(&project, &["--scope=talk", "--keep-errors"]);
+        requests.iter().for_each(|request| drop(run.post(path, request)));
+        run.finish().passes();
+    }
+    project.read("goldens/talk.snap").strip_prefix(HEADER).unwrap().to_owned()
+}
+
+#[test]
+fn each_turn_shows_only_what_is_new() {
+    let tool = json!({ "name": "refund", "description": "Refunds an order.", "parameters": { "type": "object" } });
+    let call =
+        json!({ "id": "call_1", "type": "function", "function": { "name": "refund", "arguments": "{\"id\":42}" } });
+    let calling = json!({ "role": "assistant", "content": null, "tool_calls": [call] });
+    let mut messages = vec![message("system", "You run a shop.\n\nBe brief."), message("user", "Refund order 42")];
+    let request = |messages: &[Value]| json!({ "model": "m", "user": "ann", "messages": messages, "tools": [{ "type": "function", "function": tool }] });
+    let first = (
+        request(&messages),
+        Reply::json(&json!({ "choices": [{ "message": calling, "finish_reason": "tool_calls" }] })),
+    );
+    messages.extend([calling, json!({ "role": "tool", "tool_call_id": "call_1", "content": "done" })]);
+    insta::assert_snapshot!(transcript(CHAT, vec![first, (request(&messages), says("Refunded."))]), @r"
+    # conversation with https://api.openai.com/v1/chat/completions
+    settings
+      model: m
+    system
+      | You run a shop.
+      |
+      | Be brief.
+    tools
+      refund
+        | Refunds an order.
+        parameters:
+          type: object
+    user
+      | Refund order 42
+    answer
+      call refund
+        id: 42
+
+    ## next call
+    result of refund
+      | done
+    answer
+      | Refunded.
+    ");
+}
+
+#[test]
+fn streaming_and_the_dialect_make_no_difference() {
+    let plain = transcript(CHAT, vec![(ask("Hi"), says("Hello there"))]);
+    assert_eq!(transcript(CHAT, vec![(ask_streamed("Hi"), Reply::stream(chat_events(&["Hel", "lo there"])))]), plain);
+
+    let answer =
+        json!({ "type": "message", "content": [{ "type": "text", "text": "Hello there" }], "stop_reason": "end_turn" });
+    let anthropic = transcript(MESSAGES, vec![(ask("Hi"), Reply::json(&answer))]);
+    assert_eq!(anthropic.split_once('\n').unwrap().1, plain.strip_prefix(OPENAI).unwrap());
+
+    let request = json!({ "contents": [{ "role": "user", "parts": [{ "text": "Hi" }] }] });
+    let answer =
+        json!({ "candidates": [{ "content": { "parts": [{ "text": "Hello there" }] }, "finishReason": "STOP" }] });
+    let gemini = transcript("/llm.test/v1/models/m:generateContent", vec![(request.clone(), Reply::json(&answer))]);
+    let stream = Reply::stream([format!("data: {answer}\r\n\r\n")]);
+    assert_eq!(transcript("/llm.test/v1/models/m:streamGenerateContent?alt=sse", vec![(request, stream)]), gemini);
+    assert_eq!(gemini.split_once('\n').unwrap().1, plain.strip_prefix(OPENAI).unwrap());
+}
+
+#[test]
+fn text_cannot_forge_structure_or_lose_its_spaces() {
+    let text = "answer\n=======\n---\n  call refund\ntrailing \r\n\u{1b}[2J\u{202e}\n";
+    let shown =
+        "  | answer\n  | =======\n  | ---\n  |   call refund\n  |\"trailing \\r\"\n  |\"\\u001b[2J\\u202e\"\n  |\n";
+    let expected = format!("{OPENAI}settings\n  model: m\nuser\n{shown}answer\n{shown}");
+    assert_eq!(transcript(CHAT, vec![(ask(text), says(text))]), expected);
+}
+
+#[test]
+fn conversations_keep_one_order_and_share_their_system_prompt() {
+    let conversations = |order: [usize; 3], rule: &str| {
+        let ids = ["3f2b8c1e-9a4d-4c6b-8e1f-0a1b2c3d4e5f", "7c9e6679-7425-40de-944b-e07fc1f90ae7"];
+        let first = |topic: usize| {
+            let system = if topic == 1 { "You grade." } else { rule };
+            vec![message("system", system), message("user", &format!("{} on topic {topic}", ids[topic % 2]))]
+        };
+        let second = |topic| [first(topic), vec![message("assistant", "Fine."), message("user", "More")]].concat();
+        let requests = order.map(first).into_iter().chain(order.map(second).into_iter().rev());
+        transcript(CHAT, requests.map(|messages| (chat(&messages), says("Fine."))).collect())
+    };
+    let golden = conversations([0, 1, 2], "Be brief.");
+    assert_eq!(conversations([1, 2, 0], "Be brief."), golden);
+    assert_eq!((golden.matches(OPENAI).count(), golden.matches("## next call\n").count()), (3, 3), "{golden}");
+    assert_eq!((golden.matches("Be brief.").count(), golden.matches("system (as #1)").count()), (1, 1), "{golden}");
+    assert_eq!(conversations([2, 0, 1], "Zoom."), golden.replace("Be brief.", "Zoom."));
+}
+
+#[test]
+fn edited_and_summarised_history_show_as_such() {
+    const SUMMARY: &str = "The customer asked about two orders and got both.";
+    let [one, two, three] = ["One", "Two", "Three"].map(|text| message("user", text));
+    let [first, second] = ["First.", "Second."].map(|text| message("assistant", text));
+    let calls = vec![
+        (chat(std::slice::from_ref(&one)), says("First.")),
+        (chat(&[one, first, two.clone()]), says("Second.")),
+        (chat(&[message("user", "Earlier: one"), two, second, three]), says(SUMMARY)),
+        (ask(&format!("After that: {SUMMARY}")), says("Last.")),
+    ];
+    insta::assert_snapshot!(transcript(CHAT, calls).split_once("Second.\n\n").unwrap().1, @r"
+    ## next call, with its history edited
+    user
+      | Earlier: one
+    (2 earlier messages dropped)
+    (2 messages as before)
+    user
+      | Three
+    answer
+      | The customer asked about two orders and got both.
+
+    ## next call, with a new history that quotes the answer
+    user
+      | After that: The customer asked about two orders and got both.
+    answer
+      | Last.
+    ");
+}
+
+#[test]
+fn shared_examples_are_shown_once_and_link_no_conversations() {
+    let asking = |text| chat(&[message("user", "Great!"), message("assistant", "good"), message("user", text)]);
+    let golden = transcript(CHAT, vec![(asking("Awful"), says("bad")), (asking("Lovely"), says("good"))]);
+    assert_eq!((golden.matches(OPENAI).count(), golden.matches("Great!").count()), (2, 1), "{golden}");
+    assert!(golden.contains("(2 messages as at the start of the conversation above)\nuser\n  | Lovely\n"), "{golden}");
+}
+
+#[test]
+fn a_system_prompt_that_changes_each_turn_shows_only_the_change() {
+    let system = |step| message("system", &format!("{}Step {step}", "A rule.\n".repeat(10)));
+    let second = [system(2), message("user", "Go"), message("assistant", "Ok"), message("user", "On")];
+    let golden =
+        transcript(CHAT, vec![(chat(&[system(1), message("user", "Go")]), says("Ok")), (chat(&second), says("Done"))]);
+    let expected =
+        "## next call\nsystem (as above, with changes)\n  (the first 10 lines as above)\n  | Step 2\nuser\n  | On\n";
+    assert!(golden.contains(expected), "{golden}");
+}
+
+#[test]
+fn a_chain_of_stored_responses_is_one_conversation() {
+    let answer = |id: &str, item: Value| {
+        Reply::json(&json!({ "id": id, "object": "response", "status": "completed", "output": [item] }))
+    };
+    let call = json!({ "type": "function_call", "call_id": "call_1", "name": "clock", "arguments": "{}" });
+    let result = json!({ "type": "function_call_output", "call_id": "call_1", "output": "noon" });
+    let said =
+        json!({ "type": "message", "role": "assistant", "content": [{ "type": "output_text", "text": "Noon." }] });
+    let calls = vec![
+        (json!({ "model": "m", "input": "Time?" }), answer("resp_1", call)),
+        (json!({ "model": "m", "previous_response_id": "resp_1", "input": [result] }), answer("resp_2", said)),
+    ];
+    let golden = transcript("/openai/v1/responses", calls);
+    assert!(
+        golden.ends_with("answer\n  call clock\n\n## next call\nresult of clock\n  | noon\nanswer\n  | Noon.\n"),
+        "{golden}"
+    );
+}
+
+#[test]
+fn errors_retries_and_stop_reasons_are_shown() {
+    let cut_short = json!({ "choices": [{ "message": { "content": "Once upon" }, "finish_reason": "length" }] });
+    let golden = transcript(CHAT, vec![(ask("Hi"), fails(429, "Slow down")), (ask("Hi"), Reply::json(&cut_short))]);
+    let expected = "answer\n  error, status 429\n    | Slow down\n\n## same request again\nanswer\n  | Once upon\n  stopped by the token limit\n";
+    assert!(golden.ends_with(expected), "{golden}");
+}
+
+#[test]
+fn other_traffic_reads_plainly() {
+    let golden = transcript(
+        "/llm.test/search?lang=en",
+        vec![(json!({ "q": "tea" }), Reply::json(&json!({ "hits": ["a", "b"] })))],
+    );
+    assert_eq!(
+        golden,
+        "# request POST https://llm.test/search?lang=en\nbody\n  q: tea\nresponse, status 200\n  hits: [a, b]\n"
+    );
+}
