@@ -20,6 +20,9 @@ enum Hole {
     Spaces,
 }
 
+/// An event without its values: the text before each hole, and last the text after them all.
+type Skeleton<'a> = Vec<(&'a str, Option<Hole>)>;
+
 /// The frames, and each event's line. `share` may swap an echoed value for a reference to a part.
 pub fn encode(stream: &Document, mut share: impl FnMut(&str) -> String) -> (Vec<String>, Vec<String>) {
     let text = &stream.text;
@@ -47,7 +50,7 @@ pub fn encode(stream: &Document, mut share: impl FnMut(&str) -> String) -> (Vec<
         events.push((position, values));
     }
 
-    let frame = |(fixed, skeleton): &(Vec<Option<&str>>, Vec<(&str, Option<Hole>)>)| {
+    let frame = |(fixed, skeleton): &(Vec<Option<&str>>, Skeleton)| {
         let piece =
             |(at, (literal, hole)): (usize, &(&str, Option<Hole>))| match (hole, fixed.get(at).copied().flatten()) {
                 (None, _) => literal.replace('%', "%%"),

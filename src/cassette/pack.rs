@@ -31,11 +31,14 @@ pub fn share(value: &str, new: &mut NewParts) -> String {
     reference
 }
 
+/// A list's name, its items, and a position among them.
+type Place = (Arc<str>, Items, usize);
+
 /// Knows where in a folder's lists each item can be found.
 #[derive(Default)]
 pub struct Packer {
     /// The first list that holds an item and the latest. One finds a shared opening, the other a growing history.
-    places: HashMap<Arc<str>, [(Arc<str>, Items, usize); 2]>,
+    places: HashMap<Arc<str>, [Place; 2]>,
 }
 
 impl Packer {
