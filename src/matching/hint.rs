@@ -2,7 +2,6 @@
 
 use super::difference::Difference;
 use super::moments;
-use super::temp_names::looks_random;
 use crate::wire::json::Number;
 
 /// More changed words than this are an edit, not values that vary.
@@ -144,7 +143,10 @@ fn varying_values(old: &str, new: &str) -> Option<Vec<Hint>> {
 /// A pattern for two values and others like them, unless they are words.
 fn generalise(a: &str, b: &str) -> Option<String> {
     let is_mark = |c: char| !c.is_ascii_alphanumeric();
-    let is_value = |text: &str| text.contains(|c: char| c.is_ascii_digit()) || (text.len() >= 6 && looks_random(text));
+    let is_value = |text: &str| {
+        text.contains(|c: char| c.is_ascii_digit())
+            || text.matches(char::is_uppercase).count().min(text.matches(char::is_lowercase).count()) >= 3
+    };
     if a.starts_with(is_mark) || b.starts_with(is_mark) || !(is_value(a) || is_value(b)) {
         return None;
     }

@@ -54,15 +54,18 @@ pub fn after(text: &str, mut at: usize, in_temp: bool) -> Vec<Hit<Slot>> {
     hits
 }
 
-/// Whether `name` is unlike words that a person would choose, with or without a number after them.
-pub fn looks_random(name: &str) -> bool {
+/// Whether `name` is unlike words that a person would choose, with or without a year before or a number after them.
+fn looks_random(name: &str) -> bool {
     let is_word = |word: &str| {
-        let letters = word.trim_end_matches(|c: char| c.is_ascii_digit());
+        let has_year =
+            word.get(..4).is_some_and(|start| start.parse::<u16>().is_ok_and(|year| (1900..2100).contains(&year)));
+        let letters = word[if has_year { 4 } else { 0 }..].trim_end_matches(|c: char| c.is_ascii_digit());
         let one_case =
             letters.chars().skip(1).all(|c| c.is_ascii_lowercase()) || letters.chars().all(|c| c.is_ascii_uppercase());
-        let is_vowel = |c: char| "aeiouy".contains(c.to_ascii_lowercase());
-        let can_be_said =
-            letters.split(is_vowel).all(|consonants| consonants.len() < 4) && !letters.contains(['q', 'Q']);
+        let sounds = ["th", "ng", "ch", "sh", "ck", "gh"]
+            .iter()
+            .fold(letters.to_ascii_lowercase(), |text, pair| text.replace(pair, "t"));
+        let can_be_said = sounds.split(['a', 'e', 'i', 'o', 'u', 'y']).all(|consonants| consonants.len() < 4);
         one_case && can_be_said && !letters.starts_with(|c: char| c.is_ascii_digit())
     };
     !name.split(['_', '.']).all(is_word)

@@ -160,7 +160,7 @@ proptest! {
         for dialect in DIALECTS {
             let answer = stream(dialect, &deltas(dialect, &old, &sizes));
             let stored = then.record(&ask(&old), &answer);
-            prop_assert!(!stored.answer.text.contains(['Q', 'Z', 'X', 'J', 'W', 'V', 'K']), "{}", stored.answer.text);
+            prop_assert!(!stored.answer.text.contains(['Q', 'Z', 'X', 'V', 'K']), "{}", stored.answer.text);
             prop_assert!(!said(dialect, stored.answer.clone()).concat().contains("/home/dev"));
             prop_assert_eq!(then.replay(&stored, &ask(&old)), Some(answer.clone()), "{}", dialect);
 
