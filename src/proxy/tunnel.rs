@@ -77,7 +77,7 @@ impl Proxy {
             () if config.records(host) || tokens::is_issuer(host) => Treatment::Record,
             () if listed(&config.hosts.block) => Treatment::Block,
             () if listed(&config.hosts.allow) || (is_loopback(host) && !self.registry.guarded) => Treatment::Pass,
-            () if config.rules.defaults.clients && clients::is_side_host(host) => Treatment::Block,
+            () if config.rules.defaults.clients && clients::is_side_host(host) => Treatment::Record,
             () => Treatment::Unlisted,
         }
     }

@@ -5,6 +5,8 @@ mod environment;
 mod keys;
 mod trust;
 
+use std::path::Path;
+
 pub use environment::Environment;
 pub use keys::Keys;
 
@@ -12,6 +14,7 @@ use super::session::Error;
 use super::{OpenScope, Project};
 use crate::config::providers::PROVIDERS;
 use crate::config::{Config, Wire, clients};
+use crate::disk;
 use crate::proxy::Authority;
 use crate::report::console;
 use crate::secrets::DUMMY_MARK;
@@ -40,11 +43,7 @@ impl Wiring {
         }
         shared.set_both_cases("NO_PROXY", &bypass::no_proxy(config));
         if config.rules.defaults.clients {
-            for (name, value) in clients::CLIENTS.iter().flat_map(|client| client.variables) {
-                if config.variables.get(name).is_none() {
-                    shared.set(name, value);
-                }
-            }
+            quieten_clients(&mut shared, project, folder.path())?;
         }
         let keys = keys::Known::find(project, folder.path())?;
         // A key that a program puts into a prompt is a secret when recorded, so its dummy must be one too.
@@ -86,4 +85,23 @@ impl Wiring {
         self.keys.add(&mut environment, config, keys);
         environment
     }
+}
+
+fn quieten_clients(environment: &mut Environment, project: &Project, folder: &Path) -> Result<(), disk::Error> {
+    let Config { variables, root, .. } = &project.config;
+    for client in clients::CLIENTS {
+        for (name, value) in client.variables.iter().filter(|(name, _)| variables.get(name).is_none()) {
+            environment.set(name, value);
+        }
+        // A folder in the project is the test's own choice, and is the same for everyone.
+        let is_personal = |path: &str| Path::new(path).is_absolute() && !Path::new(path).starts_with(root);
+        if let Some(profile) =
+            client.profile.as_ref().filter(|profile| variables.get(profile.variable).is_none_or(is_personal))
+        {
+            let (folder, text) = (folder.join(client.name), (profile.text)(variables.home().as_deref()));
+            disk::write(&folder.join(profile.file), &project.gate.scrub(&text))?;
+            environment.set(profile.variable, &folder.to_string_lossy());
+        }
+    }
+    Ok(())
 }
