@@ -11,6 +11,7 @@ mod serve;
 mod session;
 mod signals;
 mod status;
+pub mod test;
 mod verdict;
 mod wiring;
 

@@ -141,11 +141,19 @@ impl Session {
 
     /// The changes to a program's environment that send its traffic to `scope`. The first call reads and writes files.
     pub fn environment(&self, scope: &OpenScope, keys: Keys) -> Result<Environment, Error> {
-        let wiring = match &mut *self.wiring.lock() {
+        Ok(self.wiring()?.environment(&self.project.config, &self.origin, scope, keys))
+    }
+
+    /// Whether this machine has a key or a sign-in for `provider`.
+    pub fn has_credentials(&self, provider: &crate::config::providers::Provider) -> bool {
+        self.wiring().is_ok_and(|wiring| wiring.keys.has_credentials(&self.project.config, provider))
+    }
+
+    fn wiring(&self) -> Result<Arc<Wiring>, Error> {
+        Ok(match &mut *self.wiring.lock() {
             Some(wiring) => wiring.clone(),
             empty => empty.insert(Arc::new(Wiring::new(&self.project, &self.proxy.authority)?)).clone(),
-        };
-        Ok(wiring.environment(&self.project.config, &self.origin, scope, keys))
+        })
     }
 
     /// Waits for the scope's answers that are still arriving, unless its seat is abandoned, and judges it.

@@ -1,6 +1,6 @@
 //! Requests to stop, and how they reach a wrapped command. All that differs between platforms is here.
 
-pub use platform::{Signals, Wrapped};
+pub use platform::{Signals, Wrapped, exit_status};
 
 #[cfg(unix)]
 mod platform {
@@ -31,6 +31,11 @@ mod platform {
                 _ = hangup.recv() => Signal::SIGHUP,
             }
         }
+    }
+
+    /// The status with which a shell says that `signal` ended a command.
+    pub fn exit_status(signal: Signal) -> u8 {
+        128 + signal as u8
     }
 
     pub struct Wrapped {
@@ -90,6 +95,10 @@ mod platform {
             self.0.recv().await;
             Signal
         }
+    }
+
+    pub fn exit_status(_signal: Signal) -> u8 {
+        130
     }
 
     pub struct Wrapped(Child);

@@ -5,6 +5,7 @@ mod diff;
 mod run;
 mod serve;
 mod show;
+mod test;
 
 use std::process::ExitCode;
 
@@ -32,6 +33,8 @@ enum Command {
     Run(run::Args),
     /// Start a proxy that lasts until it is stopped, for containers and plugins
     Serve(serve::Args),
+    /// Run the scenarios in scenarios/
+    Test(test::Args),
     /// Go through the changed goldens one by one
     Review(decide::Args),
     /// Keep the changed goldens, and remove the cassettes that their scopes no longer use
@@ -49,6 +52,7 @@ impl Command {
         match self {
             Self::Run(args) => run::execute(args, project),
             Self::Serve(args) => serve::execute(args, project),
+            Self::Test(args) => test::execute(args, project),
             Self::Review(args) => decide::review(&args, &project),
             Self::Accept(args) => decide::accept(&args, &project),
             Self::Reject(args) => decide::reject(&args, &project),

@@ -85,7 +85,10 @@ impl Grade {
     ) -> Result<Verdict, String> {
         let route = route(&self.model)?;
         let dialect: &dyn Dialect = dialect::named(route.dialect).ok_or("this provider cannot be asked")?;
-        let question = dialect.ask(route.model, &self.prompt(text)).ok_or("this provider cannot be asked")?;
+        let mut question = dialect.ask(route.model, &self.prompt(text)).ok_or("this provider cannot be asked")?;
+        if route.provider.is_some_and(|provider| matches!(provider.name, "openai" | "azure" | "ollama")) {
+            question.body["response_format"] = verdict_format();
+        }
         let mut request = http::Request::post(format!("{scope_url}/{}{}", route.base, question.path));
         if !question.headers.iter().any(|(name, _)| *name == "content-type") {
             request = request.header("content-type", "application/json");
@@ -106,6 +109,18 @@ impl Grade {
             None => read_verdict(&answer.text()).ok_or_else(|| answer.text()),
         }
     }
+}
+
+/// For the providers that can hold a model to a schema, with which even a small one gives a readable verdict.
+fn verdict_format() -> Value {
+    let scores: Vec<f64> = (0..=10).map(|tenths| f64::from(tenths) / 10.0).collect();
+    let schema = serde_json::json!({
+        "type": "object",
+        "properties": { "reason": { "type": "string" }, "score": { "type": "number", "enum": scores } },
+        "required": ["reason", "score"],
+        "additionalProperties": false,
+    });
+    serde_json::json!({ "type": "json_schema", "json_schema": { "name": "verdict", "strict": true, "schema": schema } })
 }
 
 /// The reply must hold exactly one score, from 0 to 1. Prose or a code fence around its object does no harm.

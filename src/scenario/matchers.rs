@@ -70,6 +70,7 @@ impl<'a> Matching<'a> {
             (Subject::Missing(_), Some(false)) => {}
             (Subject::Missing(words), _) => self.fail(&[], "something to check", *words),
             (_, Some(false)) => self.fail(&["exists"], "nothing", subject.as_text()),
+            (Subject::Unreadable(cause), _) => self.fail(&[], "a file that can be read", cause),
             (Subject::Requests(requests), _) => {
                 self.presence(requests, matcher);
                 requests.iter().for_each(|request| self.properties(request, matcher));

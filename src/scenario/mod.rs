@@ -1,25 +1,33 @@
 //! Scenarios: end-to-end tests as data. This reads, selects, runs and judges them; `report` shows how they went.
 
+mod account;
+mod attempt;
+mod case;
 mod compare;
+mod drive;
 mod expect;
 mod format;
 mod grader;
-pub mod matchers;
-pub mod process;
+mod judge;
+mod matchers;
+mod process;
 mod reader;
-pub mod schedule;
+mod runner;
+mod schedule;
 mod schema;
 pub mod select;
-pub mod service;
-pub mod subject;
+mod service;
+mod subject;
 mod suite;
 mod tree;
 mod validate;
-pub mod workspace;
+mod variables;
+mod workspace;
 pub mod yaml;
 
 use std::path::Path;
 
+pub use runner::{Results, Runner};
 pub use schema::schema;
 pub use suite::{Case, Problem, Problems, Suite, read_script};
 

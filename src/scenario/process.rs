@@ -62,6 +62,8 @@ pub struct Process {
     started: Instant,
     next_sample: Instant,
     sampled_memory: Option<u64>,
+    /// A shell that is stopped does not wait for its children, so their time is missing from what it reports.
+    cpu_when_stopped: Duration,
 }
 
 impl Process {
@@ -92,6 +94,7 @@ impl Process {
             started,
             next_sample: started + FIRST_SAMPLE,
             sampled_memory: None,
+            cpu_when_stopped: Duration::ZERO,
         })
     }
 
@@ -164,6 +167,11 @@ impl Process {
         }
     }
 
+    /// Reads what has been written already, as on stderr just before something awaited came on stdout.
+    pub async fn catch_up(&mut self) {
+        let _ = timeout(FIRST_SAMPLE, self.keep_reading()).await;
+    }
+
     /// Keeps reading, for as long as something else is awaited.
     pub async fn keep_reading(&mut self) -> std::convert::Infallible {
         loop {
@@ -185,8 +193,14 @@ impl Process {
     pub async fn stop(&mut self) {
         if self.is_running() {
             self.sample_memory();
+            self.cpu_when_stopped = self.tree.cpu();
             self.tree.signal_all(Signal::Terminate).await;
-            drop(timeout(GRACE, self.exit()).await);
+            // The shell ends at once. Its children are done when they have let go of its pipes.
+            let _ = timeout(GRACE, async {
+                self.exit().await;
+                while !self.drain().await {}
+            })
+            .await;
             self.tree.signal_all(Signal::Kill).await;
             while self.is_running() {
                 self.advance().await;
@@ -205,7 +219,7 @@ impl Process {
     }
 
     pub fn cpu(&self) -> Duration {
-        self.ended.map_or(Duration::ZERO, |ended| ended.rusage.utime + ended.rusage.stime)
+        self.ended.map_or(Duration::ZERO, |ended| ended.rusage.utime + ended.rusage.stime).max(self.cpu_when_stopped)
     }
 
     /// On Linux a new process starts with its parent's peak as its own, so a lower peak is known only by sampling.

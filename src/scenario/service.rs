@@ -48,14 +48,15 @@ pub fn ready_url(ready: &str, port: u16) -> Option<Uri> {
     (url.scheme_str() == Some("http")).then_some(url)
 }
 
-/// Returns once `url` answers 2xx. Until then, `latest` holds what it did instead.
-pub async fn await_ready(url: &Uri, latest: &mut String) {
+/// Returns once `url` answers 2xx. Until then, `awaiting` says what it does instead.
+pub async fn await_ready(url: &Uri, awaiting: &mut String) {
     loop {
-        *latest = match send(http::Request::get(url), Bytes::new(), Some("")).await {
+        let latest = match send(http::Request::get(url), Bytes::new(), Some("")).await {
             Ok(response) if (200..300).contains(&response.status) => return,
             Ok(response) => format!("status {}", response.status),
             Err(cause) => cause,
         };
+        *awaiting = format!("{url} to be ready ({latest})");
         tokio::time::sleep(POLLING).await;
     }
 }

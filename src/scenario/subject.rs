@@ -13,6 +13,8 @@ use crate::wire::{Document, json};
 pub enum Subject {
     /// A file or a value that is not there, with the words that say so.
     Missing(&'static str),
+    /// A file that is there but cannot be read, and why.
+    Unreadable(String),
     Text(String),
     /// Any JSON but a string or an array.
     Json(Value),
@@ -84,7 +86,7 @@ impl Subject {
     pub fn as_text(&self) -> Cow<'_, str> {
         match self {
             Self::Missing(words) => Cow::Borrowed(words),
-            Self::Text(text) => text.into(),
+            Self::Text(text) | Self::Unreadable(text) => text.into(),
             Self::Request(sent) => (&sent.text).into(),
             Self::Json(value) | Self::Named(_, value) => value.to_string().into(),
             Self::List(items) if items.is_empty() => "[]".into(),
@@ -105,7 +107,7 @@ impl Subject {
     /// A text is read as JSON, if it is that.
     pub fn as_json(&self) -> Option<Value> {
         match self {
-            Self::Missing(_) => None,
+            Self::Missing(_) | Self::Unreadable(_) => None,
             Self::Text(text) => json::to_value(text.trim_start_matches('\u{feff}')),
             other => Some(other.as_item()),
         }
@@ -114,7 +116,7 @@ impl Subject {
     /// As part of a JSON array, where a text is a string.
     pub fn as_item(&self) -> Value {
         match self {
-            Self::Missing(_) => Value::Null,
+            Self::Missing(_) | Self::Unreadable(_) => Value::Null,
             Self::Text(text) => text.as_str().into(),
             Self::Json(value) | Self::Named(_, value) => value.clone(),
             Self::Request(sent) => sent.body.clone(),
@@ -147,7 +149,7 @@ impl Subject {
             ["error", "errors", "is_error"].iter().any(|key| is_set(&value[key])) || value["type"] == "error"
         };
         match self {
-            Self::Missing(_) | Self::Request(_) => None,
+            Self::Missing(_) | Self::Unreadable(_) | Self::Request(_) => None,
             Self::Text(text) => match self.as_json() {
                 Some(value) if value.is_object() => reports(&value).then(|| text.clone()),
                 _ => text

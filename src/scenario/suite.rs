@@ -113,6 +113,10 @@ impl Case {
         self.file.scenario.category.as_deref().or(self.file.name.split_once('/').map(|(folder, _)| folder))
     }
 
+    pub fn description(&self) -> Option<&str> {
+        self.file.scenario.description.as_deref()
+    }
+
     /// The end of the name that says which cell of the matrix this is.
     pub fn cell(&self) -> &str {
         &self.name[self.file.name.len()..]

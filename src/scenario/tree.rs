@@ -6,6 +6,7 @@
 use std::io;
 use std::process::{Child, Command};
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 const MARK: &str = "DUBTAPE_PROCESS";
 
@@ -46,7 +47,7 @@ impl Tree {
             members.sort_unstable();
             members.dedup();
             // A second SIGTERM makes many servers abandon their orderly shutdown.
-            members.retain(|member| leader.is_none() || group_of(*member) != leader);
+            members.retain(|member| leader.is_none_or(|group| stat(*member, 5..=5) != [u64::from(group)]));
             let targets = leader.map(Target::Group).into_iter().chain(members.into_iter().map(Target::Process));
             targets.for_each(|target| send(target, signal));
         };
@@ -56,6 +57,13 @@ impl Tree {
     /// The highest peak among the processes that are alive now.
     pub fn peak_memory(&self) -> Option<u64> {
         family(self.leader?).into_iter().filter_map(peak_of).max()
+    }
+
+    /// The time that the living processes have used, with that of the children they have waited for.
+    pub fn cpu(&self) -> Duration {
+        const TICK_MILLIS: u64 = 10;
+        let members = self.leader.map(family).unwrap_or_default().into_iter();
+        Duration::from_millis(TICK_MILLIS * members.flat_map(|member| stat(member, 14..=17)).sum::<u64>())
     }
 }
 
@@ -82,9 +90,11 @@ fn peak_of(process: u32) -> Option<u64> {
     Some(kibibytes << 10)
 }
 
-fn group_of(process: u32) -> Option<u32> {
-    let stat = std::fs::read_to_string(format!("/proc/{process}/stat")).ok()?;
-    stat.rsplit_once(')')?.1.split_whitespace().nth(2)?.parse().ok()
+/// Fields of `/proc/PID/stat`, numbered as in its manual.
+fn stat(process: u32, fields: std::ops::RangeInclusive<usize>) -> Vec<u64> {
+    let stat = std::fs::read_to_string(format!("/proc/{process}/stat")).unwrap_or_default();
+    let after_name = (3..).zip(stat.rsplit_once(')').unwrap_or_default().1.split_whitespace());
+    after_name.filter(|(number, _)| fields.contains(number)).filter_map(|(_, field)| field.parse().ok()).collect()
 }
 
 /// `leader` and its living descendants.

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::expect::{Bounds, Expect, Matcher};
 use super::format::{Axis, Scenario, Step};
 use super::yaml::{Kind, Node};
-use super::{grader, matchers, workspace};
+use super::{grader, matchers, variables, workspace};
 use crate::scope::script::{Fault, Turn};
 
 const MOST_CELLS: usize = 1000;
@@ -69,8 +69,8 @@ impl Check<'_> {
         self.report(&["golden", "ignore"], workspace::globs(&scenario.golden.ignore).err().map(|e| e.to_string()));
         let ready = scenario.ready.as_deref().map(|ready| super::service::ready_url(ready, 1));
         self.refuse(ready == Some(None), &["ready"], "`ready` must be a path such as /health, or an http:// URL");
-        for (name, _) in &scenario.env.0 {
-            self.refuse(name.is_empty() || name.contains('='), &["env", name], "this is not a variable's name");
+        for (name, value) in &scenario.env.0 {
+            self.report(&["env", name], variables::problem(name, value, scenario.ready.is_some()));
         }
     }
 
@@ -83,6 +83,13 @@ impl Check<'_> {
         }
         let cells = axes.iter().fold(1, |cells: usize, (_, axis)| cells.saturating_mul(axis.size()));
         self.refuse(cells > MOST_CELLS, &["matrix"], &format!("a matrix can have at most {MOST_CELLS} cells"));
+        if cells <= MOST_CELLS {
+            let mut set = self.scenario.cells().into_iter().flat_map(|(_, set)| set);
+            let is_service = self.scenario.ready.is_some();
+            let problem = set
+                .find_map(|(name, value)| Some(format!("{name}: {}", variables::problem(&name, &value, is_service)?)));
+            self.report(&["matrix"], problem);
+        }
         if let Some(trials) = self.scenario.trials {
             let problem = format!("the count of trials must be from 1 to {MOST_TRIALS}");
             self.refuse(!(1..=MOST_TRIALS).contains(&trials.count), &["trials", "count"], &problem);

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use globset::{Glob, GlobSet, GlobSetBuilder};
 use sha2::{Digest, Sha256};
@@ -40,7 +41,7 @@ pub struct Produce {
 }
 
 impl Workspace {
-    pub fn new(fixtures: &[PathBuf], needed: &[&Produce]) -> Result<Self, Error> {
+    pub fn new(fixtures: &[PathBuf], needed: &[Arc<Produce>]) -> Result<Self, Error> {
         let folder = tempfile::tempdir().map_err(Error::on("make a folder in", &std::env::temp_dir()))?;
         let path = folder.path().canonicalize().map_err(Error::on("read", folder.path()))?;
         for fixture in fixtures {
@@ -104,7 +105,7 @@ pub fn open(path: &Path) -> io::Result<Box<dyn Read>> {
     }
 }
 
-pub fn digest(path: &Path) -> io::Result<[u8; 32]> {
+fn digest(path: &Path) -> io::Result<[u8; 32]> {
     let (mut reader, mut hash, mut block) = (open(path)?, Sha256::new(), [0; 16 << 10]);
     loop {
         match reader.read(&mut block)? {

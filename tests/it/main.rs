@@ -2,5 +2,9 @@
 
 mod diffs;
 mod goldens;
+mod scenario_files;
+mod scenario_models;
+mod scenario_programs;
+mod scripts;
 pub mod support;
 mod transcripts;

@@ -64,18 +64,7 @@ impl Known {
     pub fn add(&self, environment: &mut Environment, config: &Config, keys: Keys) {
         let offline = config.mode == Mode::Replay || keys == Keys::Scripted;
         for provider in PROVIDERS {
-            let others: &[&str] = match provider.name {
-                "bedrock" => &AWS_KEYS,
-                "vertex" => &[GOOGLE_ACCOUNT],
-                "azure" => &AZURE_ACCOUNT,
-                _ => &[],
-            };
-            let given = provider
-                .key_variables
-                .iter()
-                .chain(others)
-                .filter_map(|name| Some((*name, config.provider_variable(name)?)));
-            let given: Vec<_> = given.collect();
+            let given = given(config, provider);
             for (name, value) in &given {
                 if offline && provider.key_variables.contains(name) && !GENERAL.contains(name) {
                     environment.unset(name);
@@ -83,16 +72,20 @@ impl Known {
                     environment.set(name, value);
                 }
             }
-            let signed_in = match provider.name {
-                "bedrock" => self.aws_signed_in,
-                "vertex" => self.google_signed_in,
-                _ => false,
-            };
             let expected = keys == Keys::Scripted || self.recorded.contains(provider.name);
-            if expected && (offline || (given.is_empty() && !signed_in)) {
+            if expected && (offline || !self.has_credentials(config, provider)) {
                 self.add_dummies(environment, config, provider);
             }
         }
+    }
+
+    pub fn has_credentials(&self, config: &Config, provider: &Provider) -> bool {
+        let signed_in = match provider.name {
+            "bedrock" => self.aws_signed_in,
+            "vertex" => self.google_signed_in,
+            _ => false,
+        };
+        signed_in || !given(config, provider).is_empty()
     }
 
     fn add_dummies(&self, environment: &mut Environment, config: &Config, provider: &Provider) {
@@ -127,6 +120,19 @@ impl Known {
             environment.set(name, &format!("{DUMMY_MARK}-{}", name.to_lowercase().replace('_', "-")));
         }
     }
+}
+
+/// The provider's credentials that are set, by their variables.
+fn given<'a>(config: &'a Config, provider: &Provider) -> Vec<(&'static str, &'a str)> {
+    let others: &[&str] = match provider.name {
+        "bedrock" => &AWS_KEYS,
+        "vertex" => &[GOOGLE_ACCOUNT],
+        "azure" => &AZURE_ACCOUNT,
+        _ => &[],
+    };
+    let given =
+        provider.key_variables.iter().chain(others).filter_map(|name| Some((*name, config.provider_variable(name)?)));
+    given.collect()
 }
 
 /// Reads file names only.

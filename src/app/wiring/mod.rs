@@ -27,7 +27,7 @@ pub struct Wiring {
     /// Holds the CA's certificate and other files that variables name. It is outside the project, which may be read-only.
     _folder: tempfile::TempDir,
     shared: Environment,
-    keys: keys::Known,
+    pub keys: keys::Known,
 }
 
 impl Wiring {

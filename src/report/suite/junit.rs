@@ -34,7 +34,9 @@ fn test_case(outcome: &Outcome, category: &str) -> TestCase {
         rerun.set_message(message).set_description(terminal::details(outcome));
         status.add_rerun(rerun);
     }
-    status.set_message(message).set_description(terminal::details(outcome));
+    let diffs = outcome.failures.iter().filter_map(|failure| failure.detail.clone());
+    let description: Vec<String> = [terminal::details(outcome)].into_iter().chain(diffs).collect();
+    status.set_message(message).set_description(description.join("\n"));
     let mut case = TestCase::new(&outcome.name, status);
     case.set_classname(category).set_time(duration(outcome.used.seconds)).add_properties(properties(&outcome.used));
     case.add_properties(outcome.covers.iter().map(|requirement| ("covers", requirement.as_str())));

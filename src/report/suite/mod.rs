@@ -13,6 +13,8 @@ use serde::{Deserialize, Serialize};
 use crate::config::Mode;
 
 pub const VERSION: u32 = 1;
+/// A longer line is left out. Cutting it could leave half of a secret that the gate would no longer know.
+const LONGEST_EXCERPT: usize = 200;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Report {
@@ -25,6 +27,8 @@ pub struct Report {
     /// A digest of the selected names, before sharding. The shards of one run agree on it.
     pub selection: String,
     pub seconds: f64,
+    /// False if the run was interrupted, or had a finding outside its scenarios.
+    pub sound: bool,
     pub scenarios: Vec<Outcome>,
 }
 
@@ -96,6 +100,8 @@ pub struct Failure {
     pub place: Option<Place>,
     pub expected: Option<String>,
     pub actual: Option<String>,
+    /// The diff of a miss or a golden, which the terminal shows once for all scenarios.
+    pub detail: Option<String>,
 }
 
 /// A line of a scenario's file.
@@ -274,7 +280,11 @@ impl Place {
 
     /// The line itself, to print under a message.
     pub fn excerpt(&self) -> String {
-        if self.text.is_empty() { String::new() } else { format!("\n  {} | {}", self.line, self.text) }
+        if self.text.is_empty() || self.text.len() > LONGEST_EXCERPT {
+            String::new()
+        } else {
+            format!("\n  {} | {}", self.line, self.text)
+        }
     }
 }
 

@@ -8,8 +8,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::junit::duration;
 use super::{Outcome, Report, Status, Totals};
 use crate::config::units::{Dollars, Size, Time};
-use crate::report::console::{self, BAD, FAINT, GOOD, STRONG, WARN, inert};
-use crate::secrets::Gate;
+use crate::report::console::{BAD, FAINT, GOOD, STRONG, WARN, inert};
+use crate::secrets::{Gate, Scrubbed};
 
 /// How much of a failed program's output is printed. The JSON and JUnit reports hold more.
 const LAST_LINES: usize = 15;
@@ -18,18 +18,19 @@ pub struct Progress {
     /// It draws only where stderr is a terminal.
     bar: ProgressBar,
     gate: Arc<Gate>,
+    print: fn(&Scrubbed),
     running: Vec<String>,
 }
 
 impl Progress {
-    pub fn new(gate: Arc<Gate>, total: usize, in_ci: bool) -> Self {
+    pub fn new(gate: Arc<Gate>, total: usize, in_ci: bool, print: fn(&Scrubbed)) -> Self {
         let bar = if in_ci { ProgressBar::hidden() } else { ProgressBar::new(total as u64) };
         if !bar.is_hidden() {
             let style = ProgressStyle::with_template("[{bar:24}] {pos}/{len} {elapsed} {wide_msg}");
             bar.set_style(style.expect("a fixed template").progress_chars("=> "));
             bar.enable_steady_tick(Duration::from_millis(250));
         }
-        Self { bar, gate, running: Vec::new() }
+        Self { bar, gate, print, running: Vec::new() }
     }
 
     pub fn started(&mut self, name: &str) {
@@ -41,7 +42,7 @@ impl Progress {
         self.running.retain(|name| *name != outcome.name);
         self.show_running();
         self.bar.inc(1);
-        self.bar.suspend(|| console::out(&self.gate.scrub(&line(outcome))));
+        self.bar.suspend(|| (self.print)(&self.gate.scrub(&line(outcome))));
     }
 
     fn show_running(&self) {
@@ -92,17 +93,34 @@ pub fn details(outcome: &Outcome) -> String {
     blocks.join("\n")
 }
 
-pub fn ending(report: &Report) -> String {
+pub fn failures(report: &Report) -> String {
+    let failed = report.scenarios.iter().filter(|outcome| outcome.status.failed() || outcome.status == Status::Flaky);
+    // A bar starts each line of a program's output, which a CI runner would otherwise search for commands.
+    failed
+        .map(|outcome| format!("\n{}\n│ {}\n", line(outcome), inert(&details(outcome)).replace('\n', "\n│ ")))
+        .collect()
+}
+
+/// A line for each scenario, which starts with its name.
+pub fn list<'a>(scenarios: impl Iterator<Item = (Outcome, Option<&'a str>)>) -> String {
+    let line = |(scenario, description): (Outcome, Option<&str>)| {
+        let tags = (!scenario.tags.is_empty()).then(|| format!("  [{}]", scenario.tags.join(", ")));
+        let category = scenario.category.map(|category| format!("  ({category})"));
+        let about = description.and_then(|text| text.lines().next()).map(|text| format!("  {text}"));
+        let more: String = [category, tags, about].into_iter().flatten().collect();
+        format!("{}{FAINT}{}{FAINT:#}\n", inert(&scenario.name), inert(&more))
+    };
+    scenarios.map(line).collect()
+}
+
+/// By category, by requirement and in all.
+pub fn totals(report: &Report) -> String {
     let mut lines = Vec::new();
-    for outcome in report.scenarios.iter().filter(|outcome| outcome.status.failed() || outcome.status == Status::Flaky)
-    {
-        lines.push(format!("\n{}\n  {}", line(outcome), inert(&details(outcome)).replace('\n', "\n  ")));
-    }
     let categories = report.categories();
     if categories.len() > 1 {
-        let rows = categories
-            .into_iter()
-            .map(|(name, group)| (if name.is_empty() { "(none)" } else { name }, totals(&group.into_iter().collect())));
+        let rows = categories.into_iter().map(|(name, group)| {
+            (if name.is_empty() { "(none)" } else { name }, figures(&group.into_iter().collect()))
+        });
         lines.push(table("Categories", rows.collect()));
     }
     let requirements = report.requirements().into_iter().map(|(requirement, group)| {
@@ -113,7 +131,11 @@ pub fn ending(report: &Report) -> String {
     let mut all = report.totals();
     all.used.seconds = report.seconds;
     let shard = report.shard.map(|shard| format!(" in shard {}/{}", shard.index, shard.count)).unwrap_or_default();
-    lines.push(format!("\n{STRONG}{}{shard}:{STRONG:#} {}", counted(all.scenarios as u64, "scenario"), totals(&all)));
+    lines.push(format!("\n{STRONG}{}{shard}:{STRONG:#} {}", counted(all.scenarios as u64, "scenario"), figures(&all)));
+    lines.extend(
+        (!report.sound)
+            .then(|| format!("{BAD}The run was interrupted, or had a finding outside its scenarios.{BAD:#}")),
+    );
     lines.join("\n")
 }
 
@@ -134,7 +156,7 @@ fn counts(totals: &Totals) -> String {
     shown.map(|(count, style, word)| format!("{style}{count} {word}{style:#}")).collect::<Vec<_>>().join(", ")
 }
 
-fn totals(totals: &Totals) -> String {
+fn figures(totals: &Totals) -> String {
     let used = totals.used;
     let mut facts = vec![Time(duration(used.seconds)).to_string(), format!("CPU {}", Time(duration(used.cpu_seconds)))];
     facts.extend(used.peak_memory.map(|bytes| format!("peak {}", Size(bytes))));

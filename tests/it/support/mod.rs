@@ -4,6 +4,7 @@ mod http;
 mod project;
 mod provider;
 mod run;
+mod scenarios;
 mod traffic;
 
 pub use self::http::{Answer, Call, Stream};

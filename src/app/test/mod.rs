@@ -1,0 +1,220 @@
+//! `test`: selects scenarios, runs them behind one proxy, and writes the reports.
+
+mod watch;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use sha2::{Digest, Sha256};
+
+use super::{Keys, Listen, Project, Session, Signals, Status, Verdict, session, signals};
+use crate::disk;
+use crate::report::console;
+use crate::report::suite::terminal::{self, Progress};
+use crate::report::suite::{self, Extent, MergeError, Report, Shard, junit};
+use crate::scenario::select::{self, Filter};
+use crate::scenario::{Problems, Results, Runner, Suite};
+use crate::secrets::{Gate, Scrubbed};
+
+/// In the state folder: the names of the scenarios for `--failed`.
+const FAILED: &str = "failed.json";
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Scenarios(#[from] Problems),
+    #[error(transparent)]
+    Selection(#[from] select::Error),
+    #[error("no scenario failed when it last ran, so --failed selects nothing")]
+    NoneFailed,
+    #[error("every scenario was skipped, so nothing was tested")]
+    AllSkipped,
+    #[error(transparent)]
+    Merge(#[from] MergeError),
+    #[error("cannot write the JUnit report: {0}")]
+    Junit(#[from] quick_junit::SerializeError),
+    #[error(transparent)]
+    Project(#[from] super::project::Error),
+    #[error(transparent)]
+    Session(#[from] session::Error),
+    #[error(transparent)]
+    Disk(#[from] disk::Error),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}
+
+pub struct Test {
+    pub filter: Filter,
+    pub only_failed: bool,
+    pub shard: Option<Shard>,
+    pub fail_fast: bool,
+    pub outputs: Outputs,
+}
+
+/// Where reports go. `-` is stdout, and the terminal view then moves to stderr.
+pub struct Outputs {
+    pub json: Option<PathBuf>,
+    pub junit: Option<PathBuf>,
+}
+
+struct Selection {
+    suite: Suite,
+    /// This shard's cases.
+    cases: Vec<usize>,
+    filtered: bool,
+    digest: String,
+}
+
+impl Test {
+    fn select(&self, project: &Project) -> Result<Selection, Error> {
+        let suite = Suite::load(&project.config.root)?;
+        let failed = self.only_failed.then(|| last_failed(project));
+        if failed.as_ref().is_some_and(BTreeSet::is_empty) {
+            return Err(Error::NoneFailed);
+        }
+        let all = Filter { failed, ..self.filter.clone() }.apply(&suite)?;
+        let names =
+            all.iter().fold(Sha256::new(), |hash, case| hash.chain_update(&suite.cases[*case].name).chain_update([0]));
+        Ok(Selection {
+            filtered: all.len() < suite.cases.len(),
+            digest: hex::encode(&names.finalize()[..8]),
+            cases: self.shard.map_or_else(|| all.clone(), |shard| select::shard(&suite, &all, shard)),
+            suite,
+        })
+    }
+
+    pub fn list(&self, project: &Project) -> Result<Status, Error> {
+        let Selection { suite, cases, .. } = self.select(project)?;
+        let listed = cases.iter().map(|case| &suite.cases[*case]).map(|case| (case.skipped(""), case.description()));
+        console::out(&project.gate.scrub(&terminal::list(listed)));
+        Ok(Status::Passed)
+    }
+
+    pub async fn execute(&self, project: Project) -> Result<Status, Error> {
+        self.run(project, &mut Signals::catch()?).await
+    }
+
+    async fn run(&self, mut project: Project, signals: &mut Signals) -> Result<Status, Error> {
+        let started = Instant::now();
+        let Selection { suite, cases, filtered, digest } = self.select(&project)?;
+        project.gate.learn_variables(&cases.iter().flat_map(|case| suite.cases[*case].env.clone()).collect::<Vec<_>>());
+        // Scenarios run in the root, so the folder that dubtape was started in must not show in their cassettes.
+        project.config.cwd = project.config.root.clone();
+        let session = Session::start(project, Listen::default())?;
+        // Its first use reads and writes files, which is better done before anything runs.
+        session.environment(&session.default_scope(), Keys::Usual)?;
+        let Project { config, gate, .. } = &session.project;
+
+        let (stop, stopping) = tokio::sync::watch::channel(false);
+        let jobs = config.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from);
+        let runner = Runner { session: &session, suite: &suite, jobs, fail_fast: self.fail_fast, stopping };
+        let mut progress = Progress::new(gate.clone(), cases.len(), config.ci, self.outputs.printer());
+        let mut interrupted = None;
+        let Results { outcomes, mut verdicts, unsettled } = {
+            let mut running = std::pin::pin!(runner.run(&cases, &mut progress));
+            loop {
+                tokio::select! {
+                    results = &mut running => break results,
+                    signal = signals.next() => {
+                        // The first signal lets tear-downs run. After a second, dropping the tasks ends their trees.
+                        if let Some(status) = interrupted.replace(Status::Command(signals::exit_status(signal))) {
+                            return Ok(status);
+                        }
+                        stop.send_replace(true);
+                        session.abandon();
+                    }
+                }
+            }
+        };
+        drop(progress);
+        let strays = session.unless_stopped(session.finish(interrupted.is_none()), signals).await;
+        let status = Verdict::worst(&strays);
+        verdicts.extend(strays);
+
+        let report = Report {
+            version: suite::VERSION,
+            mode: config.mode,
+            extent: Extent::of(filtered, self.shard),
+            filtered,
+            shard: self.shard,
+            selection: digest,
+            seconds: started.elapsed().as_secs_f64(),
+            sound: interrupted.is_none() && status == Status::Passed,
+            scenarios: outcomes,
+        };
+        if let Err(error) = remember_failed(&session.project, &report, unsettled) {
+            console::note(gate, &format!("--failed will not know of this run: {error}"));
+        }
+        let ended = self.outputs.present(&report, gate, || session.print_summary(&verdicts));
+        interrupted.map_or_else(|| ended.map(|ended| ended.max(status)), Ok)
+    }
+}
+
+impl Outputs {
+    fn printer(&self) -> fn(&Scrubbed) {
+        if [&self.json, &self.junit].into_iter().flatten().any(|path| path == "-") {
+            console::err
+        } else {
+            console::out
+        }
+    }
+
+    /// `--merge`: presents the shards' reports as those of one run.
+    pub fn merge(&self, files: &[PathBuf], gate: &Gate) -> Result<Status, Error> {
+        let read = |path: &PathBuf| -> Result<_, Error> {
+            let missing = || disk::Error::on("read", path)(std::io::ErrorKind::NotFound.into());
+            let name = path.display().to_string();
+            Ok((name.clone(), Report::from_json(&name, &disk::read(path)?.ok_or_else(missing)?)?))
+        };
+        let report = suite::merge(files.iter().map(read).collect::<Result<_, _>>()?)?;
+        self.present(&report, gate, || {})
+    }
+
+    /// `summary` prints between the failures and the totals.
+    fn present(&self, report: &Report, gate: &Gate, summary: impl FnOnce()) -> Result<Status, Error> {
+        self.printer()(&gate.scrub(&terminal::failures(report)));
+        summary();
+        self.printer()(&gate.scrub(&terminal::totals(report)));
+        if let Some(path) = &self.json {
+            write(path, &gate.scrub(&report.to_json()))?;
+        }
+        if let Some(path) = &self.junit {
+            write(path, &gate.scrub(&junit::render(report)?))?;
+        }
+        let totals = report.totals();
+        match report.scenarios.iter().any(|outcome| outcome.status == suite::Status::Error) {
+            true => Ok(Status::Error),
+            _ if totals.failed > 0 || !report.sound => Ok(Status::Finding),
+            _ if totals.skipped == totals.scenarios && report.extent != Extent::Shard => Err(Error::AllSkipped),
+            _ => Ok(Status::Passed),
+        }
+    }
+}
+
+fn write(path: &Path, text: &Scrubbed) -> Result<(), Error> {
+    if path == "-" {
+        console::out(text);
+        return Ok(());
+    }
+    Ok(disk::write(&std::path::absolute(path)?, text)?)
+}
+
+/// The file is only a convenience, so one that cannot be read counts as empty.
+fn last_failed(project: &Project) -> BTreeSet<String> {
+    let text = disk::read(&project.config.root.join(Project::STATE_FOLDER).join(FAILED)).ok().flatten();
+    text.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
+}
+
+/// A run that changes nothing here writes nothing, so a read-only project can replay.
+fn remember_failed(project: &Project, report: &Report, mut failed: BTreeSet<String>) -> Result<(), disk::Error> {
+    let before = last_failed(project);
+    failed.extend(before.iter().cloned());
+    for outcome in report.scenarios.iter().filter(|outcome| outcome.status.passed()) {
+        failed.remove(&outcome.name);
+    }
+    if failed == before {
+        return Ok(());
+    }
+    disk::write(&project.state_folder()?.join(FAILED), &project.gate.scrub(&serde_json::json!(failed).to_string()))
+}
