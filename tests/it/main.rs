@@ -1,10 +1,15 @@
 //! The product from outside: the real binary, a scratch project and a fake provider on loopback.
 
+mod bindings;
 mod diffs;
 mod goldens;
 mod scenario_files;
 mod scenario_models;
 mod scenario_programs;
 mod scripts;
+mod layers;
+mod matching;
+mod recording;
+mod secrets;
 pub mod support;
 mod transcripts;

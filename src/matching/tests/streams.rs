@@ -96,7 +96,10 @@ fn event(dialect: &str, (tool, piece): &Delta) -> Value {
 /// The stream as it is on the wire, read as the proxy reads it.
 fn stream(dialect: &str, deltas: &[Delta]) -> Document {
     let openings = [None, Some(0), Some(1)].into_iter().filter_map(|tool| opening(dialect, tool));
-    let events: Vec<Value> = openings.chain(deltas.iter().map(|delta| event(dialect, delta))).collect();
+    let start =
+        (dialect == "bedrock-invoke").then(|| json!({ "type": "message_start", "message": { "role": "assistant" } }));
+    let events: Vec<Value> =
+        start.into_iter().chain(openings).chain(deltas.iter().map(|delta| event(dialect, delta))).collect();
     let each = |frame: &dyn Fn(&Value) -> String| events.iter().map(frame).collect::<String>();
     let aws = |name: &str, payload: String| format!(":event-type: {name}\n:message-type: event\ndata: {payload}\n\n");
     let (framing, text) = match dialect {

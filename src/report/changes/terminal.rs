@@ -6,7 +6,7 @@ use anstyle::Style;
 
 use super::excerpt::{self, Line, visible};
 use super::{Inspection, KINDS, Note, Report, Test, tally};
-use crate::golden::change::{Cause, Phrase, Words, group};
+use crate::golden::change::{Cause, Diff, Phrase, Words, group};
 use crate::golden::transcript::plural;
 use crate::report::console::{BAD, FAINT, GOOD, STRONG, WARN};
 
@@ -47,6 +47,24 @@ pub fn brief(report: &Report) -> String {
     let mut out = String::new();
     report.causes.iter().take(BRIEF.causes).for_each(|each| cause(&mut out, report, each, BRIEF));
     rest(&mut out, "", report.causes.len().saturating_sub(BRIEF.causes), "other kind", " of change");
+    out
+}
+
+/// What differs between two texts, either of which may be absent. Line ends and spaces at a line's end can be seen.
+pub fn texts(old: Option<&str>, new: Option<&str>) -> String {
+    const CONTEXT: usize = 1;
+    // As a block of a transcript, whatever the text itself looks like.
+    let block = |text: Option<&str>| {
+        let lines = text.into_iter().flat_map(|text| text.split('\n'));
+        let lines = lines.map(|line| format!("  {}{}\n", visible(line), if line.ends_with(' ') { "¶" } else { "" }));
+        ["text\n".to_owned()].into_iter().chain(lines).collect()
+    };
+    let diff = Diff::new(block(old), block(new));
+    let lines = excerpt::unified(&diff, &excerpt::rows(&diff, 0..diff.edits.len(), CONTEXT), BRIEF.characters);
+    let is_heading = |line: &&Line| line.sign == ' ' && matches!(&*line.spans[0].0, "text" | "  ⋮");
+    let (lines, mut out): (Vec<_>, _) = (lines.iter().skip_while(is_heading).collect(), String::new());
+    lines.iter().take(BRIEF.lines).for_each(|each| line(&mut out, each));
+    rest(&mut out, "    ", lines.len().saturating_sub(BRIEF.lines), "more line", "");
     out
 }
 

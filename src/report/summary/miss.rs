@@ -5,6 +5,7 @@ use std::fmt::Write;
 use super::{Group, one_line};
 use crate::config::Mode;
 use crate::matching::{Difference, Hint};
+use crate::report::changes::terminal;
 use crate::report::console::{BAD, FAINT, STRONG, WARN};
 use crate::scope::{Miss, Reason};
 use crate::secrets::Gate;
@@ -76,8 +77,7 @@ fn sentence(text: &str) -> String {
 }
 
 fn diff(difference: &Difference, gate: &Gate) -> String {
-    let side = |sign: char, text: &Option<String>| {
-        text.iter().map(|text| format!("  {sign} {}\n", one_line(&gate.scrub(text)))).collect::<String>()
-    };
-    side('-', &difference.recorded) + &side('+', &difference.sent)
+    // Scrubbed before it is cut into words, which would hide a secret from the gate.
+    let side = |text: &Option<String>| text.as_ref().map(|text| gate.scrub(text).to_string());
+    terminal::texts(side(&difference.recorded).as_deref(), side(&difference.sent).as_deref())
 }

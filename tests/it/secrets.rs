@@ -1,0 +1,106 @@
+//! No known secret in any file or output.
+
+use serde_json::json;
+
+use crate::support::*;
+
+#[track_caller]
+fn assert_clean(project: &Project, output: &Output) {
+    for (name, text) in project.files(".").into_iter().chain([("stderr".into(), output.stderr.clone())]) {
+        assert!(!text.contains("CANARY") || name.starts_with("./.env") || name.starts_with(".env"), "{name}:\n{text}");
+    }
+}
+
+#[test]
+fn a_secret_is_stored_from_no_place_that_traffic_carries_one() {
+    let mut project = Project::new();
+    project.set("DB_PASSWORD", "CANARY env/0001");
+    project.write(".env", "SERVICE_TOKEN=CANARY-dotenv-0002\n");
+    project.write("dubtape.toml", "[[secret]]\npattern = '\\w+@customer\\.example'\n");
+    let secrets = "CANARY env/0001 CANARY-dotenv-0002 CANARY@customer.example CANARY-header-0003 CANARY-query-0004 \
+                   https://s3.test/a?X-Amz-Signature=CANARY000000005 sk-proj-CANARY0123456789abcdefgh";
+    let signed = "https://llm.test/next?sig=CANARY-location-0006";
+    project
+        .provider
+        .answers(move |_| says(secrets).header("location", signed).header("set-cookie", "sid=CANARY-cookie-07"));
+    let send = |run: &Run, extra: &str| {
+        let call = run.call(
+            "POST",
+            "/llm.test/CANARY-dotenv-0002/chat/completions?api_key=CANARY-query-0004&q=CANARY%20env%2F0001",
+        );
+        let mut body = ask(&format!("{secrets}{extra}"));
+        body["CANARY-dotenv-0002"] = json!({ "nested": json!({ "again": secrets }).to_string() });
+        call.header("x-api-key", "CANARY-header-0003").json(&body).send()
+    };
+    let run = project.run(&["--scope=leaks"]);
+    assert_eq!(send(&run, "").said(), secrets);
+    assert_clean(&project, &run.finish().passes());
+
+    let run = project.replay(&["--scope=leaks"]);
+    assert_eq!(send(&run, "").said(), secrets);
+    let miss = send(&run, " and more");
+    assert!(miss.is_miss() && !miss.text().contains("CANARY"), "{}", miss.text());
+    assert_clean(&project, &run.finish().exits(1));
+}
+
+#[test]
+fn a_secret_matches_by_position_even_where_its_value_is_short() {
+    let mut project = Project::new();
+    project.provider.will([says("Using CANARY-real-0001.")]);
+    for value in ["CANARY-real-0001", "another-long-value", "test"] {
+        project.set("DB_PASSWORD", value);
+        let run = project.run(&["--scope=login"]);
+        assert_eq!(run.post(CHAT, &ask(&format!("Log in with {value}"))).said(), format!("Using {value}."));
+        assert_clean(
+            &project,
+            &run.finish().passes().says(if value.starts_with('C') { "1 recorded" } else { "1 replayed" }),
+        );
+    }
+}
+
+#[test]
+fn a_value_that_turns_out_to_be_a_credential_is_taken_out_of_what_was_stored() {
+    let project = Project::new();
+    project.provider.will([Reply::json(&json!({ "pass": "CANARY-issued-0001" })), says("A"), says("B")]);
+    let converse = |run: Run| {
+        let pass = run.post("/llm.test/passes", &json!({})).json()["pass"].as_str().unwrap().to_owned();
+        let history = [format!("{pass} {}", "word ".repeat(100)), "Hello".into()]
+            .map(|text| json!({ "role": "user", "content": text }));
+        assert_eq!(run.post(CHAT, &json!({ "model": "m", "messages": history })).said(), "A");
+        let call = run.call("POST", CHAT).header("authorization", &format!("Bearer {pass}"));
+        assert_eq!(call.json(&ask("hi")).send().said(), "B");
+        assert_clean(&project, &run.finish().passes());
+    };
+    converse(project.run(&["--scope=late"]));
+    converse(project.replay(&["--scope=late"]));
+}
+
+#[test]
+fn a_replayed_token_is_never_sent_to_a_provider() {
+    let project = Project::new();
+    project.provider.will([Reply::json(&json!({ "access_token": "CANARY-issued-0001" }))]);
+    let sign_in = |run: &Run| {
+        run.post("/llm.test/token", &json!({ "grant_type": "refresh_token", "refresh_token": "CANARY-refresh-02" }))
+            .json()
+    };
+    let run = project.run(&[]);
+    sign_in(&run);
+    assert_clean(&project, &run.finish().passes());
+    let run = project.run(&[]);
+    let bearer = format!("Bearer {}", sign_in(&run)["access_token"].as_str().unwrap());
+    assert!(run.call("POST", CHAT).header("authorization", &bearer).json(&ask("new")).send().is_miss());
+    run.finish().exits(1).says("replayed sign-in");
+    assert_eq!(project.provider.seen().len(), 1);
+}
+
+#[test]
+fn where_a_secret_would_remain_nothing_is_written() {
+    let mut project = Project::new();
+    project.set("DB_PASSWORD", "CANARY-real-0001");
+    project.provider.will([Reply::new(b"\0\xffCANARY-real-0001".to_vec()), Reply::new("{}")]);
+    let run = project.run(&[]);
+    assert!(run.get("/llm.test/dump").text().contains("CANARY"));
+    run.call("PUT", "/llm.test/dump").body(b"\0\xffCANARY-real-0001".to_vec()).send();
+    assert_clean(&project, &run.finish().exits(1).says("2 not stored").says("the value of DB_PASSWORD"));
+    assert_eq!(project.files("cassettes").len(), 0);
+}
