@@ -43,8 +43,13 @@ pub fn between(recorded: &Analysis, recorded_at: &Clock, live: &Analysis, now: &
         let [old, new] = [recorded, live].map(|request| format!("{:?}", request.kind).to_lowercase());
         walk.report("body type", Some(&old), Some(&new), false);
     }
+    let in_head = walk.found.len();
     walk.in_body = true;
     walk.compare("", Some(&old.1), Some(&new.1));
+    // Between calls to two endpoints nearly all of the body differs, and that says nothing.
+    if walk.found.len() > in_head + 1 && walk.found.iter().any(|found| !found.in_body && found.path == "url") {
+        walk.found.truncate(in_head);
+    }
     walk.found
 }
 

@@ -87,7 +87,7 @@ fn recording_again_replaces_all_the_repeats_of_a_request() {
     let project = recorded(&["--scope=dice"], &["roll", "roll", "roll"]);
     project.provider.will([says("one"), says("two")]);
     let run = project.run(&["--scope=dice", "--mode=record"]);
-    [(); 2].map(|()| run.post(CHAT, &ask("roll")));
+    (0..2).for_each(|_| drop(run.post(CHAT, &ask("roll"))));
     run.finish().exits(1).says("golden");
     let run = project.replay(&["--scope=dice"]);
     assert_eq!([(); 2].map(|()| run.post(CHAT, &ask("roll")).said()), ["one", "two"]);
