@@ -28,7 +28,7 @@ struct Ended {
 impl Order {
     /// Notes that an answer has ended, with the `id` that it has if others are still on their way. Returns the answers
     /// that it must follow, leaving out those that one of them follows already.
-    pub fn end(&self, id: Option<&str>, started: Instant) -> Vec<String> {
+    pub fn end(&self, id: Option<&str>, started: Instant, took: Duration) -> Vec<String> {
         let (mut ended, mut after, mut covered_from) = (self.ended.lock(), Vec::new(), None);
         for earlier in ended.iter().rev().take_while(|earlier| earlier.ended > started) {
             if covered_from.is_none_or(|from| earlier.ended <= from) {
@@ -37,7 +37,7 @@ impl Order {
             covered_from = Some(covered_from.map_or(earlier.started, |from: Instant| from.min(earlier.started)));
         }
         match id {
-            Some(id) => ended.push(Ended { id: id.to_owned(), started, ended: Instant::now() }),
+            Some(id) => ended.push(Ended { id: id.to_owned(), started, ended: started + took }),
             None => ended.clear(),
         }
         after
@@ -73,9 +73,11 @@ mod tests {
         let mut after = HashMap::new();
         for (name, id) in [("a", Some("a")), ("b", Some("b")), ("c", None)] {
             tokio::time::advance(Duration::from_secs(1)).await;
-            after.insert(name, recording.end(id, started));
+            after.insert(name, recording.end(id, started, started.elapsed()));
         }
         assert_eq!(after["c"], ["b"]);
+        recording.end(Some("d"), started, Duration::from_secs(1));
+        assert_eq!(recording.end(None, started + Duration::from_secs(2), Duration::ZERO), [""; 0]);
 
         let (replay, released) = (Order::default(), Mutex::new(String::new()));
         let ask = async |name| {

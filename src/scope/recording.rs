@@ -137,7 +137,9 @@ impl Recording {
         if !scope.name.is_default() {
             let identity = Sha256::new_with_prefix(asked.key).chain_update(asked.clock.at.to_string()).finalize();
             draft.id = (*scope.awaited.borrow() > 1).then(|| hex::encode(&identity[..4]));
-            draft.after = scope.order.end(draft.id.as_deref(), self.started);
+            // A client sends its next request on the closing event, which can be before the body ends. That is no overlap.
+            let took = received.arrivals.last().map_or_else(|| self.started.elapsed(), |(_, elapsed)| *elapsed);
+            draft.after = scope.order.end(draft.id.as_deref(), self.started, took);
         }
         match self.store(&draft) {
             Err(cassette::Error::Leak(leak)) => return self.not_stored(leak.to_string()),

@@ -3,13 +3,13 @@
 mod bindings;
 mod diffs;
 mod goldens;
+mod layers;
+mod matching;
+mod recording;
 mod scenario_files;
 mod scenario_models;
 mod scenario_programs;
 mod scripts;
-mod layers;
-mod matching;
-mod recording;
 mod secrets;
 pub mod support;
 mod transcripts;
