@@ -6,6 +6,7 @@ pub mod cli;
 pub mod config;
 pub mod dialect;
 pub mod disk;
+pub mod foreign;
 pub mod golden;
 pub mod matching;
 pub mod proxy;

@@ -1,8 +1,10 @@
 //! One use case per command: wiring, processes and git. Formatting is left to `report`.
 
+mod check;
 mod control;
 mod git;
 pub mod goldens;
+pub mod import;
 mod outer;
 mod project;
 mod run;
@@ -15,6 +17,7 @@ pub mod test;
 mod verdict;
 mod wiring;
 
+pub use check::Check;
 pub use project::Project;
 pub use run::Run;
 pub use runtime::block_on;

@@ -72,6 +72,8 @@ struct StoredAnswer<'a> {
     #[serde(default)]
     carried_over: bool,
     #[serde(default)]
+    any_headers: bool,
+    #[serde(default)]
     seal: String,
     values: Option<String>,
     id: Option<String>,
@@ -165,6 +167,7 @@ impl StoredAnswer<'_> {
             id: self.id,
             after: self.after,
             carried_over: self.carried_over,
+            any_headers: self.any_headers,
         })
     }
 
@@ -254,6 +257,7 @@ fn write_answer(answer: &Answer, first_request: Option<&Packed>, new: &mut NewPa
     members.add("recorded", format!("{:.3}", answer.recorded.at.display_with_offset(answer.recorded.offset)));
     members.add("scope_age_s", answer.recorded.scope_age);
     members.add("carried_over", answer.carried_over);
+    members.add("any_headers", answer.any_headers);
     members.add("seal", &answer.seal);
     members.add("values", &answer.values);
     members.add("id", &answer.id);

@@ -66,6 +66,8 @@ pub struct Answer {
     pub after: Vec<String>,
     /// It was given to an earlier version of the request.
     pub carried_over: bool,
+    /// It was imported from a tool that did not keep the request's headers, so they are not compared.
+    pub any_headers: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]

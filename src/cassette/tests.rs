@@ -32,6 +32,7 @@ fn answer(request: Packed, bytes: &[u8]) -> Answer {
         id: None,
         after: Vec::new(),
         carried_over: false,
+        any_headers: false,
     }
 }
 

@@ -1,7 +1,9 @@
 //! The command line: one file per command, and the one place where errors become text and an exit status.
 
+mod check;
 mod decide;
 mod diff;
+mod import;
 mod run;
 mod serve;
 mod show;
@@ -45,6 +47,10 @@ enum Command {
     Diff(diff::Args),
     /// Show a scope's cassettes as a transcript, with tokens and cost
     Show(show::Args),
+    /// Validate cassettes, goldens, scenarios and config, without running anything
+    Check(check::Args),
+    /// Read the cassettes of vcrpy, Ruby's VCR and go-vcr, and HAR files
+    Import(import::Args),
 }
 
 impl Command {
@@ -57,6 +63,8 @@ impl Command {
             Self::Accept(args) => decide::accept(&args, &project),
             Self::Reject(args) => decide::reject(&args, &project),
             Self::Diff(args) => diff::execute(&args, &project),
+            Self::Check(args) => check::execute(&args, &project),
+            Self::Import(args) => import::execute(args, project),
             Self::Show(args) => show::execute(&args, &project),
         }
     }

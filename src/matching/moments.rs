@@ -26,6 +26,15 @@ pub struct Clock {
     pub scope_age: u32,
 }
 
+impl Clock {
+    /// The time of an imported answer whose source has none. On that day no date or time is now.
+    pub const UNKNOWN: Timestamp = Timestamp::UNIX_EPOCH;
+
+    fn is_known(&self) -> bool {
+        self.at.as_second() >= DAY
+    }
+}
+
 static SPELLINGS: LazyLock<Regex> = LazyLock::new(|| {
     let weekday =
         r"(?:Mon(?:day)?|Tue(?:s(?:day)?)?|Wed(?:nesday)?|Thu(?:rs(?:day)?)?|Fri(?:day)?|Sat(?:urday)?|Sun(?:day)?)\b";
@@ -163,6 +172,7 @@ impl Moment {
     pub fn is_now(&self, clock: &Clock) -> bool {
         let (from, to) = (Self::earliest(clock), clock.at.as_second() + TOLERANCE);
         match (self.epoch, self.second_of_day) {
+            _ if !clock.is_known() => false,
             (Some(epoch), _) => (from..=to).contains(&epoch),
             (_, Some(second)) => self.day_starts(clock, from, to).any(|start| (from..=to).contains(&(start + second))),
             _ => false,
@@ -170,7 +180,9 @@ impl Moment {
     }
 
     pub fn is_today(&self, clock: &Clock) -> bool {
-        !self.date.is_empty() && self.day_starts(clock, Self::earliest(clock), clock.at.as_second()).next().is_some()
+        clock.is_known()
+            && !self.date.is_empty()
+            && self.day_starts(clock, Self::earliest(clock), clock.at.as_second()).next().is_some()
     }
 
     pub fn time<'a>(&self, text: &'a str) -> &'a str {

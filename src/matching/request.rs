@@ -100,6 +100,10 @@ impl<'a> RequestText<'a> {
         (self.kind, self.body) = (kind, text.into());
     }
 
+    pub fn is_key_header(name: &str) -> bool {
+        KEY_HEADERS.contains(&name) || KEY_HEADER_FAMILIES.iter().any(|family| name.starts_with(family))
+    }
+
     /// A URL as it is matched and stored.
     pub fn url_of(url: &str, to_provider: bool) -> Cow<'_, str> {
         normal_url(url, to_provider).0
@@ -144,8 +148,6 @@ fn is_form(text: &str) -> bool {
 }
 
 fn key_headers(headers: &HeaderMap) -> BTreeMap<String, String> {
-    let is_kept =
-        |name: &str| KEY_HEADERS.contains(&name) || KEY_HEADER_FAMILIES.iter().any(|family| name.starts_with(family));
     let value = |name: &http::HeaderName| {
         let lines: Vec<_> =
             headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes())).collect();
@@ -158,7 +160,7 @@ fn key_headers(headers: &HeaderMap) -> BTreeMap<String, String> {
         }
         (!words.is_empty()).then(|| (name.to_string(), words.join(",")))
     };
-    headers.keys().filter(|name| is_kept(name.as_str())).filter_map(value).collect()
+    headers.keys().filter(|name| RequestText::is_key_header(name.as_str())).filter_map(value).collect()
 }
 
 fn normal_url(url: &str, to_provider: bool) -> (Cow<'_, str>, Vec<String>) {

@@ -7,6 +7,7 @@ mod exchange;
 mod follow_up;
 mod front;
 mod listener;
+mod official;
 mod registry;
 mod relay;
 mod route;
@@ -23,6 +24,7 @@ pub use authority::Authority;
 use bytes::Bytes;
 use dashmap::DashSet;
 use futures_util::future::BoxFuture;
+pub use official::{Official, official};
 pub use registry::{Registry, Seat, new_token};
 
 use crate::config::{Config, Upstream};

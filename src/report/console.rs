@@ -34,8 +34,13 @@ pub fn error(gate: &Gate, message: &str) {
 }
 
 fn labelled(gate: &Gate, style: Style, label: &str, message: &str) {
+    err(&gate.scrub(&format!("{style}{label}:{style:#} {}", plain(gate, message))));
+}
+
+/// Untrusted text without styles, ready to print.
+pub fn plain(gate: &Gate, text: &str) -> Scrubbed {
     // Scrubbed first too, since escaping would hide a secret that holds a control character.
-    err(&gate.scrub(&format!("{style}{label}:{style:#} {}", inert(&gate.scrub(message)))));
+    gate.scrub(&inert(&gate.scrub(text)))
 }
 
 fn print(mut stream: impl Write, text: &str) {

@@ -4,5 +4,7 @@ pub mod changes;
 pub mod console;
 pub mod cost;
 pub mod goldens;
+pub mod progress;
 pub mod suite;
 pub mod summary;
+pub mod upkeep;

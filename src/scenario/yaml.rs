@@ -1,7 +1,10 @@
 //! YAML, and the only module that knows which library reads it.
 
+mod dumped;
+
 use std::fmt;
 
+pub use dumped::{BASE64_KEY, read_dumped};
 use serde::Deserialize;
 use serde::de::{self, DeserializeOwned, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
@@ -100,7 +103,7 @@ impl Node {
     }
 }
 
-/// Reads a document that a program wrote, such as another tool's cassette, which can be far larger than a scenario.
+/// Reads a document that a program wrote, which can be far larger than a scenario.
 pub fn from_str<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
     let mut options = options();
     options.budget = serde_saphyr::budget! {

@@ -23,10 +23,20 @@ pub(super) struct Asked {
     pub not_json: Option<json::Error>,
     /// Repeats of it share one answer, and do not take one each.
     pub is_shared: bool,
+    /// Its headers were taken off, so only an answer that takes any headers may fit.
+    pub is_bare: bool,
 }
 
 impl Asked {
     pub fn new(scope: &Scope, request: Request) -> Self {
+        Self::at(scope, request, scope.clock())
+    }
+
+    pub fn bare(&self, scope: &Scope) -> Self {
+        Self { is_bare: true, ..Self::at(scope, super::import::bare(&self.request), self.clock) }
+    }
+
+    pub fn at(scope: &Scope, request: Request, clock: Clock) -> Self {
         let gate = &scope.engine.gate;
         let (mut text, in_url) = read(&request);
         gate.learn(credentials::in_headers(&request.headers));
@@ -36,12 +46,13 @@ impl Asked {
         if analysis.is_token_exchange {
             gate.learn(json::to_value(&text.body).iter().flat_map(credentials::in_exchange));
         }
-        let (clock, client) = (scope.clock(), text.client.map(Into::into));
+        let client = text.client.map(Into::into);
         let key = analysis.key(Some(&clock));
         Self {
             values: analysis.values().as_ref().map(cassette::short),
             file: cassette::file_name(&request.provider, &key),
             is_shared: scope.name.is_default() && !is_poll(&request.method),
+            is_bare: false,
             analysis: Arc::new(analysis),
             request,
             clock,

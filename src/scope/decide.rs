@@ -47,13 +47,16 @@ impl Scope {
     pub(super) async fn answer(self: &Arc<Self>, asked: Arc<Asked>) -> Decision {
         let (mode, mut turn) = (self.engine.settings.mode, None);
         loop {
-            let found = match self.find(&asked, Io::Forbidden) {
-                Err(Stop::NeedsIo) => {
-                    let asked = asked.clone();
-                    self.blocking(move |scope| scope.find(&asked, Io::Allowed)).await
+            let mut found = self.search(&asked).await;
+            if matches!(&found, Ok(Found::Nothing { replaces, used_up: 0 }) if replaces.is_empty())
+                && self.shelf.index_if_read().is_some_and(|index| index.has_any_headers)
+            {
+                let bare = Arc::new(asked.bare(self));
+                found = self.search(&bare).await;
+                if let Ok(Found::Answer(fit, earlier_use)) = &found {
+                    return Decision::Reply(self.replay(&bare, fit, *earlier_use).await);
                 }
-                found => found,
-            };
+            }
             let (replaces, used_up) = match found {
                 Ok(Found::Answer(fit, earlier_use)) => {
                     return Decision::Reply(self.replay(&asked, &fit, earlier_use).await);
@@ -78,6 +81,16 @@ impl Scope {
             // Whoever has the turn may be recording this very request, so look again once it is ours.
             let lock = self.turns.entry(asked.key).or_default().clone();
             turn = Some(lock.lock_owned().await);
+        }
+    }
+
+    async fn search(self: &Arc<Self>, asked: &Arc<Asked>) -> Result<Found, Stop> {
+        match self.find(asked, Io::Forbidden) {
+            Err(Stop::NeedsIo) => {
+                let asked = asked.clone();
+                self.blocking(move |scope| scope.find(&asked, Io::Allowed)).await
+            }
+            found => found,
         }
     }
 

@@ -43,6 +43,17 @@ pub(super) fn is_stored_header(name: &HeaderName) -> bool {
         || STORED_HEADER_FAMILIES.iter().any(|family| name.as_str().starts_with(family))
 }
 
+/// Why an answer may not be stored.
+pub(super) fn obstacle(
+    asked: &Asked,
+    received: &Received,
+    document: Option<&Document>,
+    keep_errors: bool,
+) -> Option<String> {
+    let cut = received.cut.as_ref().map(|cause| format!("the answer was cut short: {cause}"));
+    cut.or_else(|| defect(asked, received, document).filter(|_| !keep_errors))
+}
+
 /// Why an answer whose body ended cleanly is still no good as a recording.
 pub(super) fn defect(asked: &Asked, received: &Received, document: Option<&Document>) -> Option<String> {
     let (status, text) = (received.status, document.map_or("", |document| &document.text));
@@ -117,6 +128,7 @@ impl Scope {
                 id: None,
                 after: Vec::new(),
                 carried_over: false,
+                any_headers: false,
             })
         })
     }

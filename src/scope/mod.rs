@@ -5,6 +5,8 @@ mod calls;
 mod carry;
 mod decide;
 mod draft;
+mod import;
+mod inspect;
 mod ledger;
 mod limits;
 mod miss;
@@ -30,6 +32,8 @@ use jiff::tz::TimeZone;
 use parking_lot::Mutex;
 
 pub use decide::Decision;
+pub use import::{Foreign, Import};
+pub use inspect::{Inspection, Recorded};
 pub use ledger::{Counts, Finding, Ledger, Miss, Reason, Spend};
 pub use recording::Recording;
 pub use refile::Refiled;

@@ -118,9 +118,7 @@ impl Recording {
         let (scope, asked, settings) = (&self.scope, &self.asked, &self.scope.engine.settings);
         let document = Document::read(&received.body);
         scope.count_answer(asked, received, document.as_ref());
-        let cut = received.cut.as_ref().map(|cause| format!("the answer was cut short: {cause}"));
-        let defect =
-            cut.or_else(|| draft::defect(asked, received, document.as_ref()).filter(|_| !settings.keep_errors));
+        let defect = draft::obstacle(asked, received, document.as_ref(), settings.keep_errors);
         if let (Some(cause), false) = (defect, settings.mode == Mode::Live) {
             return self.not_stored(cause);
         }

@@ -18,12 +18,15 @@ pub struct Refiled {
 }
 
 /// An answer with its whole request, scrubbed, and its key today.
-struct Checked {
-    answer: Answer,
+pub(super) struct Checked {
+    pub answer: Answer,
     stored_request: Packed,
     key: Digest,
     has_secret: bool,
 }
+
+/// With the name of the cassette that it belongs in.
+type Filed = (String, Checked);
 
 impl Scope {
     fn check(&self, file: &str) -> Result<Vec<Checked>, cassette::Error> {
@@ -58,6 +61,18 @@ impl Scope {
         self.shelf.folder.read(file)?.into_iter().map(check).collect::<Result<_, _>>().map_err(named)
     }
 
+    /// What would change in a cassette, if anything, and its answers.
+    pub(super) fn review(&self, file: &str) -> Result<(Option<Refiled>, Vec<Filed>), cassette::Error> {
+        let provider = file.rsplit_once('-').map_or("cassette", |(provider, _)| provider);
+        let filed = |checked: Checked| (cassette::file_name(provider, &checked.key), checked);
+        let answers: Vec<Filed> = self.check(file)?.into_iter().map(filed).collect();
+        let has_secret = answers.iter().any(|(_, checked)| checked.has_secret);
+        let new_name = answers.iter().map(|(name, _)| name).find(|name| *name != file).cloned();
+        let change =
+            (has_secret || new_name.is_some()).then(|| Refiled { file: file.to_owned(), has_secret, new_name });
+        Ok((change, answers))
+    }
+
     /// Takes the secrets that are known now out of the folder, if any of `files` has one.
     pub(super) fn scrub_again(&self, files: &BTreeSet<String>) -> Result<(), cassette::Error> {
         for file in files {
@@ -79,15 +94,9 @@ impl Scope {
         let (old_names, mut changes, mut files) =
             (folder.names()?, Vec::new(), BTreeMap::<String, Vec<Checked>>::new());
         for file in &old_names {
-            let provider = file.rsplit_once('-').map_or("cassette", |(provider, _)| provider);
-            let mut change = Refiled { file: file.clone(), has_secret: false, new_name: None };
-            for checked in self.check(file)? {
-                let name = cassette::file_name(provider, &checked.key);
-                change.has_secret |= checked.has_secret;
-                change.new_name = change.new_name.or((name != *file).then(|| name.clone()));
-                files.entry(name).or_default().push(checked);
-            }
-            changes.extend((change.has_secret || change.new_name.is_some()).then_some(change));
+            let (change, answers) = self.review(file)?;
+            changes.extend(change);
+            answers.into_iter().for_each(|(name, checked)| files.entry(name).or_default().push(checked));
         }
         if !apply || old_names.is_empty() {
             return Ok(changes);

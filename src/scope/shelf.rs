@@ -133,6 +133,7 @@ pub(super) struct Entry {
     pub index: usize,
     pub recorded: Recorded,
     pub recorded_at: Clock,
+    any_headers: bool,
 }
 
 #[derive(Default)]
@@ -141,6 +142,8 @@ pub(super) struct Index {
     by_shape: HashMap<Digest, Vec<String>>,
     /// The first file that could not be read. Any request might be in it.
     pub unreadable: Option<cassette::Error>,
+    /// Whether some answer takes any headers.
+    pub has_any_headers: bool,
 }
 
 pub(super) struct Shelf {
@@ -211,7 +214,8 @@ impl Scope {
 
     /// Adds the answers on `tape` that fit.
     pub(super) fn add_fits(&self, fits: &mut Vec<Fit>, tape: &Arc<Tape>, asked: &Asked, io: Io) -> Result<(), Stop> {
-        for (index, take) in tape.takes.iter().enumerate() {
+        for (index, take) in tape.takes.iter().enumerate().filter(|(_, take)| take.answer.any_headers || !asked.is_bare)
+        {
             let fit = |recorded: &Arc<Analysis>, is_exact| Fit {
                 tape: tape.clone(),
                 index,
@@ -269,6 +273,7 @@ impl Scope {
                         index,
                         recorded: self.read_request(file, answer)?,
                         recorded_at: answer.recorded,
+                        any_headers: answer.any_headers,
                     })
                 };
                 self.shelf.folder.read(file)?.iter().enumerate().map(entry).collect::<Result<Vec<_>, cassette::Error>>()
@@ -296,6 +301,7 @@ impl Index {
             let files = self.by_shape.entry(reading.shape).or_default();
             files.extend((files.last() != Some(&entry.file)).then(|| entry.file.clone()));
         }
+        self.has_any_headers |= entry.any_headers;
         self.entries.push(entry);
     }
 

@@ -1,8 +1,10 @@
 //! The product from outside: the real binary, a scratch project and a fake provider on loopback.
 
 mod bindings;
+mod check;
 mod diffs;
 mod goldens;
+mod import;
 mod layers;
 mod matching;
 mod recording;
