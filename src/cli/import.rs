@@ -53,7 +53,8 @@ pub fn execute(args: Args, project: Project) -> Outcome {
     let imported = Import { paths: args.paths, naming, exclude: args.exclude }.execute(&project)?;
     console::err(&console::plain(&project.gate, &imported.remarks()));
     if imported.is_nothing() {
-        return Err("no answer in these files can be stored, so nothing was imported".into());
+        console::note(&project.gate, "no answer in these files can be stored, so nothing was imported");
+        return Ok(Status::Finding);
     }
     console::out(&console::plain(&project.gate, &imported.result()));
     console::err(&console::plain(&project.gate, &imported.next_step()));

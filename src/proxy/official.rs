@@ -4,19 +4,18 @@ use http::{Method, Uri};
 
 use super::route::{Target, under};
 use super::tokens;
-use crate::config::providers::{self, OLLAMA_HOST};
+use crate::config::providers;
 use crate::config::{Config, Upstream, clients, is_loopback};
 
 /// Where the path of a local server's API starts, and whose base URL variable leads there.
-const LOCAL_APIS: [(&str, &str); 8] = [
+const LOCAL_APIS: [(&str, &str); 7] = [
     ("/v1/messages", "anthropic"),
     ("/v1/", "openai"),
     ("/chat/completions", "openai"),
     ("/responses", "openai"),
     ("/v1beta/models", "gemini"),
-    ("/api/chat", "ollama"),
-    ("/api/generate", "ollama"),
-    ("/api/embed", "ollama"),
+    ("/v1beta1/", "vertex"),
+    ("/api/", "ollama"),
 ];
 
 pub struct Official {
@@ -38,7 +37,7 @@ pub fn official(method: &Method, called: &str, user_agent: &str, config: &Config
     let path = uri.path_and_query().map_or("/", |path| path.as_str());
     // Only a base URL variable leads a call for a local server here, since clients send none to a proxy.
     let stood_for = config.upstreams.iter().find_map(|upstream| by_upstream(upstream, &host, path));
-    let stood_for = stood_for.or_else(|| is_loopback(&host).then(|| by_api(&host, path, user_agent)).flatten());
+    let stood_for = stood_for.or_else(|| is_loopback(&host).then(|| by_api(path, user_agent)).flatten());
     let target = match &stood_for {
         Some((route, _)) => Target::routed(route, &http::HeaderMap::new(), config).ok()?,
         None => Target::tunnelled(&host, path),
@@ -68,10 +67,9 @@ fn by_upstream<'a>(upstream: &'a Upstream, host: &str, path: &str) -> Option<(St
     Some((format!("{name}{}{rest}", provider.map_or("", |provider| provider.base_path)), &url.path))
 }
 
-fn by_api<'a>(host: &str, path: &'a str, user_agent: &str) -> Option<(String, &'a str)> {
+fn by_api<'a>(path: &'a str, user_agent: &str) -> Option<(String, &'a str)> {
     let start = |(marker, name): &(&str, &'static str)| Some((path.find(marker)?, *name));
-    let is_ollamas = host.rsplit(':').next() == OLLAMA_HOST.rsplit(':').next() && path.starts_with("/api/");
-    let (at, name) = is_ollamas.then_some((0, "ollama")).or_else(|| LOCAL_APIS.iter().find_map(start))?;
+    let (at, name) = LOCAL_APIS.iter().find_map(start)?;
     let (base, rest) = path.split_at(at);
     Some(match (name, rest.strip_prefix("/v1")) {
         ("openai", Some(_)) if user_agent.contains("Anthropic/") => (format!("anthropic{rest}"), base),

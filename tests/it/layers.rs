@@ -14,7 +14,7 @@ const LAYERS: &[&[&str]] = &[
     &["scope"],
     &["proxy"],
     &["report"],
-    &["app", "scenario"],
+    &["app", "scenario", "foreign"],
     &["cli"],
 ];
 
