@@ -116,6 +116,43 @@ fn conversations_keep_one_order_and_share_their_system_prompt() {
 }
 
 #[test]
+fn conversations_that_start_alike_but_for_an_id_keep_one_order() {
+    let ids = ["3f2b8c1e-9a4d-4c6b-8e1f-0a1b2c3d4e5f", "7c9e6679-7425-40de-944b-e07fc1f90ae7"];
+    let conversations = |order: [usize; 2]| {
+        let first = |job: usize| vec![message("user", ids[job])];
+        let second =
+            |job| [first(job), vec![message("assistant", "Fine."), message("user", ["Add", "Drop"][job])]].concat();
+        let requests = order.map(first).into_iter().chain(order.map(second));
+        transcript(CHAT, requests.map(|messages| (chat(&messages), says("Fine."))).collect())
+    };
+    assert_eq!(conversations([0, 1]), conversations([1, 0]));
+}
+
+#[test]
+fn equal_requests_sent_at_once_keep_their_golden() {
+    let (project, count) = (Project::new(), 24);
+    project.provider.will((0..count).map(|number| says(&format!("Sample {number}"))));
+    for start in [Project::run, Project::replay, Project::replay, Project::replay] {
+        let run = start(&project, &["--scope=samples"]);
+        std::thread::scope(|threads| (0..count).for_each(|_| drop(threads.spawn(|| run.post(CHAT, &ask("Hi"))))));
+        run.finish().passes();
+    }
+    assert_eq!(project.read("goldens/samples.snap").matches("## same request again").count(), count - 1);
+}
+
+#[test]
+fn a_failure_that_a_retry_made_good_is_not_in_the_golden() {
+    let project = Project::new();
+    project.provider.will([fails(429, "Slow down"), says("Fine.")]);
+    for (run, tries) in [(Project::run as fn(&Project, &[&str]) -> Run, 2), (Project::replay, 1)] {
+        let run = run(&project, &["--scope=retry"]);
+        (0..tries).for_each(|_| drop(run.post(CHAT, &ask("Hi"))));
+        run.finish().passes();
+    }
+    assert!(!project.read("goldens/retry.snap").contains("429"));
+}
+
+#[test]
 fn edited_and_summarised_history_show_as_such() {
     const SUMMARY: &str = "The customer asked about two orders and got both.";
     let [one, two, three] = ["One", "Two", "Three"].map(|text| message("user", text));

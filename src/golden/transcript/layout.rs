@@ -7,7 +7,7 @@ use super::shared::{Kind, Page};
 use super::thread::{Link, Threads};
 use super::turn::Turn;
 use super::{CALL, CONVERSATION, REQUEST, plural};
-use crate::dialect::{Message, Part};
+use crate::dialect::{Message, Part, Role};
 
 pub fn lay_out(turns: &[Turn], threads: &Threads) -> String {
     let mut layout = Layout { turns, threads, page: Page::default(), tools: HashMap::new() };
@@ -101,7 +101,9 @@ impl Layout<'_> {
     fn edited_history(&mut self, turn: usize, parent: usize, echo: Option<usize>) {
         let (ours, theirs) = (&self.threads.messages[turn], &self.threads.messages[parent]);
         let Some(echo) = echo else {
-            return self.note(format!("{} as before, without the answer", plural(theirs.len(), "message")));
+            let is_rewritten = self.turns[turn].prompt.messages[theirs.len()].role == Role::Assistant;
+            let fate = if is_rewritten { "sent back like this" } else { "left out" };
+            return self.note(format!("{} as before; the answer is {fate}", plural(theirs.len(), "message")));
         };
         let (mut next, mut kept) = (0, 0);
         for (at, message) in ours[..echo].iter().enumerate() {

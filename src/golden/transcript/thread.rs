@@ -37,8 +37,9 @@ pub struct Threads {
 }
 
 pub fn thread(turns: &[Turn]) -> Threads {
+    let ranks: Vec<_> = turns.iter().map(rank).collect();
     let mut ranked: Vec<usize> = (0..turns.len()).collect();
-    ranked.sort_by_cached_key(|&turn| rank(&turns[turn]));
+    ranked.sort_by_key(|&turn| &ranks[turn]);
     let index = Index::new(turns, &ranked);
 
     let mut forest = Forest::new(turns.len());
@@ -52,14 +53,31 @@ pub fn thread(turns: &[Turn]) -> Threads {
     link_quotes(turns, &ranked, &mut forest);
 
     let mut children = vec![Vec::new(); turns.len()];
-    let mut waiting = Vec::new();
+    let mut roots = Vec::new();
     for &turn in ranked.iter().rev() {
-        forest.parents[turn].map_or(&mut waiting, |(parent, _)| &mut children[parent]).push(turn);
+        forest.parents[turn].map_or(&mut roots, |(parent, _)| &mut children[parent]).push(turn);
     }
-    let mut order = Vec::new();
+    let descendants = |turn: usize| {
+        let (mut found, mut waiting) = (Vec::new(), children[turn].clone());
+        while let Some(turn) = waiting.pop() {
+            found.push(&ranks[turn]);
+            waiting.extend(&children[turn]);
+        }
+        found.sort_unstable();
+        found
+    };
+    // Calls that are alike but for their bound values, and got the same answer, are told apart by what follows them.
+    let are_alike = |&one: &usize, &other: &usize| {
+        ranks[one] == ranks[other] && mask(&turns[one].reply.0) == mask(&turns[other].reply.0)
+    };
+    let settled = |mut siblings: Vec<usize>| {
+        siblings.chunk_by_mut(are_alike).for_each(|alike| alike.sort_by_cached_key(|&turn| Reverse(descendants(turn))));
+        siblings
+    };
+    let (mut order, mut waiting) = (Vec::new(), settled(roots));
     while let Some(turn) = waiting.pop() {
         order.push(turn);
-        waiting.append(&mut children[turn]);
+        waiting.extend(settled(children[turn].clone()));
     }
     Threads { messages: index.messages, parents: forest.parents, order }
 }
@@ -68,7 +86,16 @@ pub fn thread(turns: &[Turn]) -> Threads {
 fn rank<'a>(turn: &'a Turn) -> impl Ord + use<'a> {
     let plain_endpoint = turn.call.dialect.is_none().then(|| mask(&turn.endpoint));
     let messages: Vec<String> = turn.messages.iter().map(|message| mask(&message.0)).collect();
-    (plain_endpoint, messages, mask(&turn.system.0), &turn.endpoint, mask(&turn.settings.0), &turn.call.key)
+    let tools: Vec<_> = turn.tools.iter().map(|(name, definition)| (name, mask(&definition.0))).collect();
+    (
+        plain_endpoint,
+        messages,
+        mask(&turn.system.0),
+        tools,
+        mask(&turn.endpoint),
+        mask(&turn.settings.0),
+        &turn.call.key,
+    )
 }
 
 fn number<T: Hash + Eq>(numbers: &mut HashMap<T, usize>, value: T) -> usize {
