@@ -96,7 +96,7 @@ pub fn facts_of_change<'a>(bills: impl IntoIterator<Item = &'a [Bill; 2]>) -> Ve
         ("Model calls", change(before.calls as u64, after.calls as u64)),
         ("Input tokens", change(old.usage.input, new.usage.input) + &each),
         ("Output tokens", change(old.usage.output, new.usage.output)),
-        ("Cost of one live run", cost),
+        ("Cost of these calls", cost),
     ];
     facts.map(|(label, fact)| (label, Phrase::new(fact))).into()
 }

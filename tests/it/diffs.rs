@@ -46,7 +46,7 @@ fn a_shared_change_is_told_once_and_behaviour_comes_first() {
         assert_eq!(report.matches("$250").count(), 1, "{report}");
         let order = [
             "4 tests changed, 1 added, 1 removed",
-            "about 6 more a call",
+            "Behaviour",
             "Now calls `refund`",
             "The system prompt changed",
             "in 4 tests",
@@ -57,7 +57,7 @@ fn a_shared_change_is_told_once_and_behaviour_comes_first() {
             "gone",
         ];
         assert_in_order(&report, &order);
-        assert!(!report.contains("same"), "{report}");
+        assert!(report.contains("about 6 more a call") && !report.contains("same"), "{report}");
     }
 }
 

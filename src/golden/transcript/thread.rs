@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::hash::Hash;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, Match};
 
 use super::turn::Turn;
 use crate::dialect::{Part, Role};
@@ -224,12 +224,19 @@ fn link_quotes(turns: &[Turn], ranked: &[usize], forest: &mut Forest) {
         return;
     }
     let (answers, ranks): (Vec<String>, Vec<usize>) = seen.into_iter().unzip();
-    let Ok(search) = AhoCorasick::new(&answers) else { return };
+    // Only their starts are sought, which keeps the automaton small however long the answers are.
+    let starts = answers.iter().map(|answer| &answer.as_bytes()[..answer.len().min(4 * DISTINCTIVE)]);
+    let Ok(search) = AhoCorasick::new(starts) else { return };
+    let (search, answers, ranks) = (&search, &answers, &ranks);
     let quoted_in = |turn: usize| {
         let prompt = &turns[turn].prompt;
         let parts = prompt.system.iter().chain(prompt.messages.iter().flat_map(|message| &message.parts));
         let texts = parts.filter_map(|part| if let Part::Text { text } = part { Some(text) } else { None });
-        texts.flat_map(|text| search.find_overlapping_iter(text)).map(|found| ranks[found.pattern()])
+        texts.flat_map(move |text| {
+            let is_whole =
+                |found: &Match| text.as_bytes()[found.start()..].starts_with(answers[found.pattern()].as_bytes());
+            search.find_overlapping_iter(text).filter(is_whole).map(|found| ranks[found.pattern()])
+        })
     };
     // An answer that only repeats its own prompt is not where the words came from.
     let is_original: HashMap<usize, bool> =

@@ -3,8 +3,8 @@
 use std::fmt::Write;
 
 use super::excerpt::{self, visible, without_middle};
-use super::{Inspection, KINDS, Note, Report, roll, tally};
-use crate::golden::change::{Cause, Phrase, Variant, Words};
+use super::{Inspection, KINDS, Note, Report, State, roll, tally};
+use crate::golden::change::{Cause, Kind, Phrase, Variant, Words};
 use crate::golden::transcript::plural;
 
 /// GitHub takes 65,536 characters. Bytes are counted here, and the action adds a few lines of its own.
@@ -13,7 +13,7 @@ const LIMIT: usize = 64_000;
 const LEAST_FOR_CHANGES: usize = 6_000;
 const LONGEST_NAME: usize = 130;
 const NAMES_IN_A_LINE: usize = 6;
-/// More variants of one cause than this are folded away.
+/// More variants of one cause than this are folded away, and of wording all but one.
 const VARIANTS_IN_VIEW: usize = 3;
 
 #[derive(Clone, Copy)]
@@ -37,6 +37,7 @@ const DETAILS: [Detail; 7] = [
 
 pub(super) fn report(report: &Report) -> String {
     let mut head = format!("### dubtape: {}\n\n{}\n\n", tally(&report.tests), phrase(&report.title));
+    overview(&mut head, report);
     preamble(&mut head, &report.facts, &report.notes);
     let roll = roll_call(report, LIMIT.saturating_sub(head.len() + LEAST_FOR_CHANGES));
     let room = LIMIT.saturating_sub(head.len() + roll.len());
@@ -49,6 +50,24 @@ pub(super) fn inspection(inspection: &Inspection) -> String {
     preamble(&mut out, &inspection.facts, &inspection.notes);
     let lines: Vec<_> = inspection.transcript.lines().map(visible).collect();
     out + &fenced("text", &lines.join("\n"))
+}
+
+/// What a reviewer reads in ten seconds. One or two causes need no list.
+fn overview(out: &mut String, report: &Report) {
+    const MOST_OF_A_KIND: usize = 4;
+    if report.causes.len() <= 2 {
+        return;
+    }
+    for (kind, title) in KINDS {
+        let causes: Vec<&Cause> = report.causes_of(kind).collect();
+        let told = |cause: &&Cause| format!("{} ({})", phrase(&cause.topic.title), plural(cause.diffs.len(), "test"));
+        let mut list: Vec<String> = causes.iter().take(MOST_OF_A_KIND).map(told).collect();
+        list.extend(causes.len().checked_sub(MOST_OF_A_KIND + 1).map(|more| format!("And {} more", more + 1)));
+        if !list.is_empty() {
+            let _ = writeln!(out, "- **{title}:** {}.", list.join(". "));
+        }
+    }
+    out.push_str(if report.facts.is_empty() { "\n" } else { "" });
 }
 
 fn preamble(out: &mut String, facts: &[(&str, Phrase)], notes: &[Note]) {
@@ -91,8 +110,9 @@ fn cause(out: &mut String, report: &Report, cause: &Cause, detail: Detail) {
         return out.extend(shown.first().map(|variant| lines(report, variant, detail)));
     }
     out.push_str("\n\n");
+    let in_view = if cause.topic.kind == Kind::Wording { 1 } else { VARIANTS_IN_VIEW };
     for (index, variant) in shown.iter().enumerate() {
-        if index == VARIANTS_IN_VIEW {
+        if index == in_view {
             let _ = writeln!(
                 out,
                 "<details><summary>{} of this kind</summary>\n",
@@ -105,7 +125,7 @@ fn cause(out: &mut String, report: &Report, cause: &Cause, detail: Detail) {
         let _ =
             writeln!(out, "… and {}, left out for room.\n", plural(cause.variants.len() - shown.len(), "more change"));
     }
-    out.push_str(if shown.len() > VARIANTS_IN_VIEW { "</details>\n\n" } else { "" });
+    out.push_str(if shown.len() > in_view { "</details>\n\n" } else { "" });
 }
 
 fn lines(report: &Report, variant: &Variant, detail: Detail) -> String {
@@ -123,12 +143,17 @@ fn lines(report: &Report, variant: &Variant, detail: Detail) -> String {
     fenced("diff", &lines.join("\n"))
 }
 
+fn is_whole(report: &Report, detail: Detail) -> bool {
+    report.causes.len() <= detail.causes && report.causes.iter().all(|cause| cause.variants.len() <= detail.variants)
+}
+
 /// Every test by name, unless they are so few that each list above is whole.
 fn roll_call(report: &Report, room: usize) -> String {
     const FRAME: usize = 200;
     let fits_above = report.tests.len() <= NAMES_IN_A_LINE
-        && report.causes.len() <= DETAILS[4].causes
-        && report.causes.iter().all(|cause| cause.variants.len() == 1);
+        && report.tests.iter().all(|test| test.state != State::Changed || !test.diff.edits.is_empty())
+        && is_whole(report, DETAILS[0])
+        && changes(report, DETAILS[0]).len() <= room;
     if fits_above {
         return String::new();
     }

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 
 use super::excerpt::{self, visible};
-use super::{Inspection, KINDS, Note, Report, State, Test, tally};
+use super::{Inspection, KINDS, Note, Report, STATES, State, Test, tally};
 use crate::golden::change::{Cause, Phrase, Words};
 use crate::golden::transcript::{CALL, CONVERSATION, plural};
 use table::Table;
@@ -84,9 +84,11 @@ pub(super) fn report(report: &Report) -> String {
         |test: &Test| test.diff.rows.iter().filter_map(|row| test.diff.new_line(*row)).map(str::len).sum::<usize>();
     let is_whole = report.tests.iter().map(bytes).sum::<usize>() <= MOST_UNCHANGED_BYTES;
     let is_alone = report.tests.len() == 1 && report.causes.is_empty();
-    let cards =
-        report.tests.par_iter().enumerate().map(|(index, each)| test(each, index, is_whole, is_alone)).collect();
-    groups.push(Group { title: "Tests".into(), class: "tests".into(), cards });
+    for state in STATES.into_iter().rev() {
+        let tests = report.tests.par_iter().enumerate().filter(|(_, each)| each.state.word() == state);
+        let cards = tests.map(|(index, each)| test(each, index, is_whole, is_alone)).collect();
+        groups.push(Group { title: format!("Tests {state}"), class: "tests".into(), cards });
+    }
     let (facts, notes, sides) = (&report.facts[..], &report.notes[..], Some(&report.sides));
     Page { headline: tally(&report.tests), subtitle: report.title.clone(), facts, notes, sides, groups }.finish()
 }

@@ -18,6 +18,7 @@ function holds(element, query) {
 }
 
 function reveal(element) {
+  if (element.closest(".links")) return;
   for (let outer = element.closest("details"); outer; outer = outer.parentElement.closest("details")) {
     if (!outer.open) openedBySearch.push(outer);
     outer.open = true;

@@ -85,6 +85,7 @@ fn styled(line: &str) -> (String, &str) {
     let line = &line[depth * INDENT.len()..];
     let (kind, text) = match (depth, line.strip_prefix('|')) {
         (0, _) if line.starts_with("# ") || line.starts_with(CALL) => ("turn", line.trim_start_matches(['#', ' '])),
+        (0, _) if line.is_empty() => ("", line),
         (0, _) if line.starts_with('(') => ("aside", line),
         (0, _) if line.starts_with("answer") || line.starts_with("response") => ("role model", line),
         (0, _) => ("role", line),
