@@ -31,7 +31,9 @@ class Project:
         return self.write(f"goldens/{scope}{ending}", f"---\nsource: dubtape\n---\n{body}")
 
     def run(self, *command: str) -> str:
-        return subprocess.run(command, cwd=self.root, env=self.env, check=True, stdout=subprocess.PIPE, text=True).stdout
+        return subprocess.run(
+            command, cwd=self.root, env=self.env, check=True, stdout=subprocess.PIPE, text=True
+        ).stdout
 
     def commit(self) -> None:
         self.run("git", "add", "-A")

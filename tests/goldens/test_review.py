@@ -61,7 +61,9 @@ def test_cargo_insta_accepts_a_pending_golden(project: Project) -> None:
     project.write("src/lib.rs", "")
     project.write(".gitignore", "*.snap.new\n")
     project.golden("shop")
-    ask = """curl -s "$OPENAI_BASE_URL/chat/completions" -d '{"model":"m","messages":[{"role":"user","content":"Hi"}]}'"""
+    ask = (
+        """curl -s "$OPENAI_BASE_URL/chat/completions" -d '{"model":"m","messages":[{"role":"user","content":"Hi"}]}'"""
+    )
     project.write("scenarios/shop.yaml", f'run: |\n  {ask} > /dev/null\nscript: [{{text: "---\\nFine. \\r\\n\\n"}}]\n')
     with pytest.raises(subprocess.CalledProcessError):
         project.run("dubtape", "test")

@@ -106,4 +106,7 @@ def test_hostile_text_stays_in_code_in_the_comment(project: Project) -> None:
         project.golden(f"case-{number:03}", f"{number}\n{'`' * number}\n{HOSTILE}", f'call "`{HOSTILE}`"')
     blocks = MarkdownIt().parse(project.diff("markdown"))
     tokens = [token for block in blocks for token in block.children or [block]]
-    assert {token.type for token in tokens if "@all" in token.content or "<img" in token.content} == {"fence", "code_inline"}
+    assert {token.type for token in tokens if "@all" in token.content or "<img" in token.content} == {
+        "fence",
+        "code_inline",
+    }

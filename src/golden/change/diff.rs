@@ -108,6 +108,12 @@ impl<'a> Outline<'a> {
         0..self.lines.len()
     }
 
+    /// Where the stop reason or error at the end of `range` starts. It is news of its own.
+    fn ending(&self, range: &Range<usize>) -> usize {
+        let last = range.clone().rfind(|&line| !matches!(self.places[line], Place::Stop | Place::Failure));
+        last.map_or(range.start, |last| last + 1)
+    }
+
     /// The end of the lines from the start of `range` on that are all in one place.
     fn place_end(&self, range: &Range<usize>) -> usize {
         range.clone().find(|&line| self.places[line] != self.places[range.start]).unwrap_or(range.end)
@@ -158,14 +164,21 @@ impl<'a> Cutter<'a> {
         self.changed(old_next..self.old.lines.len(), new_next..self.new.lines.len());
     }
 
-    fn changed(&mut self, mut old: Range<usize>, mut new: Range<usize>) {
-        // A tool call or a turn that comes or goes is one event, with all the lines that it brings.
-        if !self.has_same_tool_calls && self.old.tools(old.clone()) != self.new.tools(new.clone()) {
-            return self.edit(self.tool_calls.clone(), old, new);
-        }
-        if self.old.calls(old.clone()) != self.new.calls(new.clone()) || self.turns_differ(&old, &new) {
-            return self.edit(self.calls.clone(), old, new);
-        }
+    /// A tool call or a turn that comes or goes is one event, with all the lines that it brings.
+    fn changed(&mut self, old: Range<usize>, new: Range<usize>) {
+        let topic = if !self.has_same_tool_calls && self.old.tools(old.clone()) != self.new.tools(new.clone()) {
+            self.tool_calls.clone()
+        } else if self.old.calls(old.clone()) != self.new.calls(new.clone()) || self.turns_differ(&old, &new) {
+            self.calls.clone()
+        } else {
+            return self.edit_by_place(old, new);
+        };
+        let (old_end, new_end) = (self.old.ending(&old), self.new.ending(&new));
+        self.edit(topic, old.start..old_end, new.start..new_end);
+        self.edit_by_place(old_end..old.end, new_end..new.end);
+    }
+
+    fn edit_by_place(&mut self, mut old: Range<usize>, mut new: Range<usize>) {
         while !(old.is_empty() && new.is_empty()) {
             let old_place = (!old.is_empty()).then(|| self.old.places[old.start]);
             let new_place = (!new.is_empty()).then(|| self.new.places[new.start]);
@@ -235,4 +248,68 @@ impl<'a> Cutter<'a> {
 
 fn last_word(text: &str) -> Option<&str> {
     text.rsplit(|character: char| !(character.is_alphanumeric() || character == '_')).find(|word| !word.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::{Kind, Words};
+    use super::*;
+    use proptest::prelude::*;
+
+    const START: &str =
+        "# conversation with x\nsettings\n  model: a\ntools\n  pay\n    | Pays.\nuser\n  | Hi\nanswer\n";
+
+    fn topics(old: &str, new: &str) -> Vec<(Kind, String)> {
+        let told = |edit: &Edit| {
+            let words = edit.topic.title.0.iter().map(|(Words::Own(text) | Words::Name(text))| text.as_str());
+            (edit.topic.kind, words.collect())
+        };
+        Diff::new(old.into(), new.into()).edits.iter().map(told).collect()
+    }
+
+    #[test]
+    fn a_change_of_behaviour_is_named() {
+        let next = "  | Ok\n\n## next call\nuser\n  | And?\nanswer\n  | No\n";
+        for (old, new, titles) in [
+            ("  call pay\n    sum: 1\n", "  call pay\n    sum: 2\n", &["Calls pay with other arguments"][..]),
+            ("  call pay\n    sum: 1\n", "  call ask\n    why: 2\n", &["Calls ask instead of pay"]),
+            (
+                "  call pay\n",
+                "  | I\n  stopped by the token limit\n",
+                &["No longer calls pay", "The model stops for another reason"],
+            ),
+            ("  | {\n  | \"ok\": true\n", "  | {\n  | \"ok\": false\n", &["Structured output changed"]),
+            ("  | Ok\n", next, &["Makes more calls"]),
+            ("\n# program\nexit status 0\n", "\n# program\nexit status 1\n", &["The exit status changed"]),
+        ] {
+            let expected: Vec<_> = titles.iter().map(|title| (Kind::Behaviour, (*title).to_owned())).collect();
+            assert_eq!(topics(&format!("{START}{old}"), &format!("{START}{new}")), expected);
+        }
+    }
+
+    #[test]
+    fn prompts_and_wording_are_told_apart_whatever_the_text_says() {
+        let old = format!("{START}  | Yes\n");
+        let new = old.replace("Pays.", "call pay").replace("model: a", "model: b").replace("Yes", "call pay");
+        let expected = [
+            (Kind::Prompt, "Settings changed"),
+            (Kind::Prompt, "The tool pay changed"),
+            (Kind::Wording, "The answer is worded differently"),
+        ];
+        assert_eq!(topics(&old, &new), expected.map(|(kind, title)| (kind, title.to_owned())));
+    }
+
+    const LINES: &str =
+        "((answer|user|## next call|  call a|  call b|    n: 1|  \\| a b|  \\| a c|  stopped by x|é|)\n){1,12}";
+
+    proptest! {
+        #[test]
+        fn rows_hold_both_sides_and_each_changed_row_is_in_one_edit(old in LINES, new in LINES) {
+            let diff = Diff::new(old.clone(), new.clone());
+            prop_assert!(diff.rows.iter().filter_map(|row| diff.old_line(*row)).eq(old.lines()));
+            prop_assert!(diff.rows.iter().filter_map(|row| diff.new_line(*row)).eq(new.lines()));
+            let changed = (0..diff.rows.len()).filter(|&row| diff.rows[row].is_changed);
+            prop_assert!(diff.edits.iter().flat_map(|edit| edit.rows.clone()).eq(changed));
+        }
+    }
 }

@@ -28,9 +28,9 @@ pub fn rows(diff: &Diff, edits: impl IntoIterator<Item = usize>, context: usize)
                 shown.extend(Some(row).filter(is_context));
             }
         }
-        // Context stays within the block, unless the edit is itself a heading.
+        // Context stays within the block.
         let in_block = |row: &usize| is_context(row) && depth(*row) > 0;
-        shown.extend((0..edit.start).rev().take(context).take_while(in_block));
+        shown.extend((0..edit.start).rev().take(context).take_while(|row| depth(edit.start) > 0 && in_block(row)));
         shown.extend((edit.end..diff.rows.len()).take(context).take_while(in_block));
         shown.extend(edit);
     }
