@@ -28,16 +28,23 @@ pub struct Serve {
     pub ca_file: Option<PathBuf>,
     /// Written turns and faults for the `default` scope.
     pub script: Option<PathBuf>,
+    /// Serve only the process that started this one, and end with it.
+    pub attached: bool,
 }
 
 impl Serve {
     pub async fn execute(self, project: Project) -> Result<Status, Error> {
         let mut signals = Signals::catch()?;
         let session = self.start(project)?;
-        signals.next().await;
-        // Whoever stops a server does not wait for it.
-        session.abandon();
-        let verdicts = session.finish(true).await;
+        let succeeded = tokio::select! {
+            _ = signals.next() => !self.attached,
+            succeeded = super::attached::runner_succeeded(), if self.attached => succeeded,
+        };
+        // Whoever stops a server does not wait for it. A runner that passed waits for its last answers, as `run` does.
+        if !(self.attached && succeeded) {
+            session.abandon();
+        }
+        let verdicts = session.unless_stopped(session.finish(succeeded), &mut signals).await;
         session.print_summary(&verdicts);
         Ok(Verdict::worst(&verdicts))
     }
@@ -47,8 +54,14 @@ impl Serve {
         let (script, faults) =
             self.script.as_deref().map(crate::scenario::read_script).transpose()?.unwrap_or_default();
         let direct = |scope: &crate::scope::Scope| scope.direct(script, faults);
-        let session = Session::start_with(project, self.listen.clone(), direct)?;
+        let token = self.attached.then(crate::proxy::new_token).or(self.listen.token.clone());
+        let session = Session::start_with(project, Listen { token, ..self.listen.clone() }, direct)?;
         let scope = session.default_scope();
+        if self.attached {
+            session.desk.make_private();
+            console::out(&with_token(&scope.url));
+            return Ok(session);
+        }
         if self.print_env || self.env_file.is_some() || self.ca_file.is_some() {
             let mut environment = session.environment(&scope, Keys::Dummies)?;
             if let Some(path) = &self.ca_file {

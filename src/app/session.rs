@@ -62,6 +62,7 @@ pub struct Session {
     pub project: Project,
     pub(super) proxy: Arc<Proxy>,
     pub(super) origin: String,
+    pub(super) desk: control::Desk,
     engine: Arc<Engine>,
     access_token: Option<String>,
     /// Made on first use, since `serve` may never need it.
@@ -114,7 +115,8 @@ impl Session {
         let serving = proxy.clone().serve(listener);
         let listener = tokio::spawn(started.then(|_| serving)).abort_handle();
         let (wiring, kept, access_token) = (Default::default(), Default::default(), listen.token);
-        let session = Arc::new(Self { project, proxy, origin, engine, access_token, wiring, kept, listener });
+        let desk = control::Desk::default();
+        let session = Arc::new(Self { project, proxy, origin, desk, engine, access_token, wiring, kept, listener });
         itself.get_or_init(|| Arc::downgrade(&session));
         drop(start);
         Ok(session)

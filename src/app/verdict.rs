@@ -56,6 +56,11 @@ impl Session {
         gate.scrub(&[summary::findings(&ledgers, gate), goldens, summary::totals(&ledgers)].concat())
     }
 
+    /// One scope's summary without colours, for another program's report.
+    pub fn plain_summary(&self, verdict: &Verdict) -> String {
+        anstream::adapter::strip_str(&self.summary(std::slice::from_ref(verdict))).to_string()
+    }
+
     /// Prints the summary, and where recording went if that was not the provider.
     pub fn print_summary(&self, verdicts: &[Verdict]) {
         console::err(&self.summary(verdicts));

@@ -1,6 +1,7 @@
 //! The command line: one file per command, and the one place where errors become text and an exit status.
 
 mod check;
+mod completions;
 mod decide;
 mod diff;
 mod import;
@@ -21,9 +22,17 @@ use crate::secrets::Gate;
 /// An error means that the command could not do its job, and gives exit status 2. A finding is a [`Status`].
 type Outcome = Result<Status, Box<dyn std::error::Error>>;
 
+const EXAMPLES: &str = "Examples:
+  dubtape run --scope refund -- python agent.py   record on the first run, and replay from then on
+  dubtape run --mode replay -- npm test           replay only, as in CI: no network and no keys
+  dubtape review                                  decide on the goldens that changed
+  dubtape diff --base main                        what this branch does to prompts and behaviour
+
+Exit status: 0 passed; 1 a finding, such as a miss or a changed golden; 2 bad usage, config or file.";
+
 /// Record and replay LLM traffic, with scenarios and golden transcripts
 #[derive(Parser)]
-#[command(name = "dubtape", version)]
+#[command(name = "dubtape", version, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -51,6 +60,8 @@ enum Command {
     Check(check::Args),
     /// Read the cassettes of vcrpy, Ruby's VCR and go-vcr, and HAR files
     Import(import::Args),
+    /// Print a shell's completion script
+    Completions(completions::Args),
 }
 
 impl Command {
@@ -66,12 +77,15 @@ impl Command {
             Self::Check(args) => check::execute(&args, &project),
             Self::Import(args) => import::execute(args, project),
             Self::Show(args) => show::execute(&args, &project),
+            Self::Completions(args) => Ok(completions::execute(&args)),
         }
     }
 }
 
 pub fn main() -> ExitCode {
     let status = match Cli::try_parse() {
+        // A shell loads these in any folder, whatever config is there.
+        Ok(Cli { command: Command::Completions(args) }) => completions::execute(&args),
         Ok(cli) => execute(cli.command),
         Err(usage) => explain(&usage),
     };

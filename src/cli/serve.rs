@@ -40,12 +40,16 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     script: Option<PathBuf>,
 
+    /// For a test runner's plugin: print a private URL on stdout, and stop when stdin has a line or closes
+    #[arg(long, conflicts_with_all = ["listen", "print_env", "env_file", "ca_file"])]
+    attached: bool,
+
     #[command(flatten)]
     flags: Flags,
 }
 
 pub fn execute(args: Args, project: Project) -> Outcome {
-    let address = (args.listen, args.port.or(project.config.port).unwrap_or(0)).into();
+    let address = (args.listen, args.port.or(project.config.port.filter(|_| !args.attached)).unwrap_or(0)).into();
     let token = args.token.filter(|token| !token.is_empty());
     let listen = Listen { address, token, advertise: args.advertise.map(|authority| authority.to_string()) };
     let serve = app::Serve {
@@ -54,6 +58,7 @@ pub fn execute(args: Args, project: Project) -> Outcome {
         env_file: args.env_file,
         ca_file: args.ca_file,
         script: args.script,
+        attached: args.attached,
     };
     Ok(app::block_on(serve.execute(project.with(args.flags)))??)
 }

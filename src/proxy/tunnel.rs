@@ -65,6 +65,11 @@ impl Proxy {
         Ok(body::empty(StatusCode::OK))
     }
 
+    /// Whether calls to `host` through `HTTPS_PROXY` are recorded.
+    pub fn records(&self, host: &str) -> bool {
+        matches!(self.treatment(host), Treatment::Record)
+    }
+
     fn treatment(&self, host: &str) -> Treatment {
         let config = &self.config;
         let exactly =

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::format::{Scenario, Step};
 use super::validate;
@@ -259,6 +260,18 @@ fn find(root: &Path) -> Result<Vec<PathBuf>, Problems> {
     }
     paths.sort();
     Ok(paths)
+}
+
+/// Reads turns and faults that come as JSON, by the rules of a scenario's.
+pub fn script_from(script: Option<Value>, faults: Option<Value>) -> Result<(Option<Vec<Turn>>, Vec<Fault>), String> {
+    fn fill<T: serde::de::DeserializeOwned>(key: &str, value: Option<Value>) -> Result<Option<T>, String> {
+        let filled = value.map(|value| T::deserialize(&Node::from(value)));
+        filled.transpose().map_err(|error| format!("{key}: {}", error.message))
+    }
+    let (script, faults): (Option<Vec<Turn>>, Vec<Fault>) =
+        (fill("script", script)?, fill("faults", faults)?.unwrap_or_default());
+    let problem = validate::script_problems(script.as_deref(), &faults).next();
+    problem.map_or(Ok((script, faults)), |([key, index], problem)| Err(format!("{key}[{index}]: {problem}")))
 }
 
 /// Reads the file of `serve --script`: a list of turns, or a scenario's `script` and `faults`.

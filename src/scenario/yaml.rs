@@ -55,6 +55,17 @@ pub enum Kind {
     Map(Vec<(String, Node)>),
 }
 
+impl From<Value> for Node {
+    fn from(value: Value) -> Self {
+        let kind = match value {
+            Value::Array(items) => Kind::List(items.into_iter().map(Self::from).collect()),
+            Value::Object(fields) => Kind::Map(fields.into_iter().map(|(key, field)| (key, field.into())).collect()),
+            value => Kind::Scalar { written: value.as_str().map_or_else(|| value.to_string(), str::to_owned), value },
+        };
+        Self { line: 1, kind }
+    }
+}
+
 impl Node {
     pub fn parse(text: &str) -> Result<Self, Error> {
         read::<Spanned<Untyped>>(text, options()).map(|root| Self::from_untyped(root, text))

@@ -28,6 +28,9 @@ enum Found {
 
 impl Scope {
     pub async fn decide(self: &Arc<Self>, request: Request) -> Decision {
+        if self.options.takes_turns {
+            Box::pin(self.await_turn()).await;
+        }
         let asked = Arc::new(Asked::new(self, request));
         {
             let tally = &mut self.state.lock().tally;
@@ -45,7 +48,7 @@ impl Scope {
     }
 
     pub(super) async fn answer(self: &Arc<Self>, asked: Arc<Asked>) -> Decision {
-        let (mode, mut turn) = (self.engine.settings.mode, None);
+        let (mode, mut turn) = (self.mode(), None);
         loop {
             let mut found = self.search(&asked).await;
             if matches!(&found, Ok(Found::Nothing { replaces, used_up: 0 }) if replaces.is_empty())
@@ -96,7 +99,7 @@ impl Scope {
 
     /// It changes nothing until it has its result, so it can be tried without I/O first.
     fn find(&self, asked: &Asked, io: Io) -> Result<Found, Stop> {
-        let (mode, mut fits) = (self.engine.settings.mode, Vec::new());
+        let (mode, mut fits) = (self.mode(), Vec::new());
         if mode == Mode::Live {
             return Ok(Found::Nothing { replaces: fits, used_up: 0 });
         }
@@ -148,7 +151,7 @@ impl Scope {
     /// Takes the first free answer, an exact one before a bound one.
     fn take(&self, asked: &Asked, fits: &[Fit], is_wanted: impl Fn(&Fit) -> bool) -> Option<Found> {
         let settings = &self.engine.settings;
-        let mut state = (settings.mode != Mode::Record && !fits.is_empty()).then(|| self.state.lock())?;
+        let mut state = (self.mode() != Mode::Record && !fits.is_empty()).then(|| self.state.lock())?;
         let is_free = |fit: &&Fit| asked.is_shared || state.use_of(&fit.tape.file, fit.index) == Use::Unused;
         let fit = fits.iter().filter(|fit| is_wanted(fit)).filter(is_free).min_by_key(|fit| !fit.is_exact)?;
         let (earlier_use, answer) = (state.use_of(&fit.tape.file, fit.index), &fit.take().answer);
@@ -156,7 +159,7 @@ impl Scope {
             state.set_use(&fit.tape.file, fit.index, Use::Taken);
         }
         let is_old = |limit| asked.clock.at.duration_since(answer.recorded.at).unsigned_abs() > limit;
-        if settings.mode == Mode::Refresh
+        if self.mode() == Mode::Refresh
             && earlier_use != Use::New
             && (answer.carried_over || settings.older_than.is_some_and(is_old))
         {

@@ -18,6 +18,7 @@ pub mod script;
 mod shelf;
 mod stage;
 mod traffic;
+mod turn;
 mod watch;
 
 use std::collections::HashMap;
@@ -78,6 +79,7 @@ pub struct Engine {
     places: Arc<PlaceFinder>,
     tapes: shelf::Tapes,
     limits: limits::Limits,
+    queues: turn::Queues,
     opened: AtomicU64,
 }
 
@@ -92,6 +94,8 @@ pub struct Options {
     pub heeds_rate_limits: bool,
     /// Keep the calls for [`Scope::seen`].
     pub is_watched: bool,
+    /// Other scopes of its name may be open too. Whoever closes it must call [`Scope::end_turn`].
+    pub takes_turns: bool,
 }
 
 impl Engine {
@@ -105,6 +109,7 @@ impl Engine {
             places,
             tapes: shelf::tapes(),
             limits: limits::Limits::default(),
+            queues: turn::Queues::default(),
             opened: AtomicU64::new(0),
         }))
     }
@@ -133,6 +138,7 @@ impl Engine {
             storing: tokio::sync::Mutex::default(),
             awaited: tokio::sync::watch::Sender::new(0),
             stage: stage::Stage::default(),
+            turn: turn::Turn::default(),
             watched: options.is_watched.then(Mutex::default),
             options,
             name,
@@ -159,6 +165,7 @@ pub struct Scope {
     awaited: tokio::sync::watch::Sender<usize>,
     options: Options,
     stage: stage::Stage,
+    turn: turn::Turn,
     watched: Option<Mutex<Vec<Arc<watch::Watched>>>>,
 }
 

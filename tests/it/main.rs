@@ -2,6 +2,7 @@
 
 mod bindings;
 mod check;
+mod control_api;
 mod diffs;
 mod goldens;
 mod import;
@@ -13,5 +14,6 @@ mod scenario_models;
 mod scenario_programs;
 mod scripts;
 mod secrets;
+mod help;
 pub mod support;
 mod transcripts;
