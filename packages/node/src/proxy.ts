@@ -1,0 +1,53 @@
+/** The proxy of a test run: the one that the run was started under, or one that ends when this process does. */
+
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { Socket } from "node:net";
+import { createInterface } from "node:readline";
+
+import { findBinary } from "./binary.js";
+import { ask } from "./control.js";
+import type { Options } from "./types.js";
+
+export interface Proxy {
+  url: string;
+  /** Prints the summary, and tells whether there was no finding. An outer proxy does both by itself. */
+  finish(run: { succeeded: boolean; whole: boolean }): Promise<boolean>;
+}
+
+export async function connect(folder: string, options: Options): Promise<Proxy> {
+  const url = process.env.DUBTAPE_URL;
+  // The variable may be left over from a proxy that has ended.
+  const outer = url && (await ask<{ mode: string }>(url, "status").catch(() => undefined));
+  if (!outer) return start(folder, options);
+  if (options.mode && options.mode !== outer.mode) {
+    throw new Error(`the tests run inside a dubtape in mode ${outer.mode}, so mode ${options.mode} cannot hold`);
+  }
+  return { url, finish: ({ whole }) => ask(url, "run", { whole }).then(() => true) };
+}
+
+async function start(folder: string, { mode, flags = [] }: Options): Promise<Proxy> {
+  const all = [...(mode ? [`--mode=${mode}`] : []), ...flags, ...(process.env.DUBTAPE_FLAGS?.match(/\S+/g) ?? [])];
+  // Detached, it outlasts Ctrl-C and can close the test that was running. It ends when its stdin closes.
+  const child = spawn(findBinary(), ["serve", "--attached", ...all], {
+    cwd: folder,
+    stdio: ["pipe", "pipe", "inherit"],
+    detached: process.platform !== "win32",
+  });
+  const ended = once(child, "exit") as Promise<[number | null]>;
+  const [url] = await Promise.race([once(createInterface(child.stdout), "line") as Promise<[string]>, ended]);
+  if (typeof url !== "string") throw new Error("dubtape did not start; its message is above");
+  child.stdout.destroy();
+  // A runner that only lists its tests never calls `finish`, and must still be able to exit.
+  child.unref();
+  if (child.stdin instanceof Socket) child.stdin.unref();
+  return {
+    url,
+    async finish({ succeeded, whole }) {
+      await ask(url, "run", { whole });
+      child.ref();
+      child.stdin.end(succeeded ? "\n" : "");
+      return (await ended)[0] === 0;
+    },
+  };
+}
