@@ -56,9 +56,9 @@ impl Session {
         gate.scrub(&[summary::findings(&ledgers, gate), goldens, summary::totals(&ledgers)].concat())
     }
 
-    /// One scope's summary without colours, for another program's report.
-    pub fn plain_summary(&self, verdict: &Verdict) -> String {
-        anstream::adapter::strip_str(&self.summary(std::slice::from_ref(verdict))).to_string()
+    /// The summary without colours, for another program's report.
+    pub fn plain_summary(&self, verdicts: &[Verdict]) -> String {
+        anstream::adapter::strip_str(&self.summary(verdicts)).to_string()
     }
 
     /// Prints the summary, and where recording went if that was not the provider.

@@ -47,10 +47,13 @@ enum Command {
     /// Run the scenarios in scenarios/
     Test(test::Args),
     /// Go through the changed goldens one by one
+    #[command(after_help = "Examples:\n  dubtape review\n  dubtape review 'billing/*'")]
     Review(decide::Args),
     /// Keep the changed goldens, and remove the cassettes that their scopes no longer use
+    #[command(after_help = "Examples:\n  dubtape accept\n  dubtape accept tests/test_refund")]
     Accept(decide::Args),
     /// Drop the changed goldens
+    #[command(after_help = "Examples:\n  dubtape reject\n  dubtape reject refund")]
     Reject(decide::Args),
     /// Compare the working tree's goldens with a git ref's, for a reviewer
     Diff(diff::Args),

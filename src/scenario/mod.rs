@@ -17,7 +17,7 @@ mod schedule;
 mod schema;
 pub mod select;
 mod service;
-mod subject;
+pub mod subject;
 mod suite;
 mod tree;
 mod validate;

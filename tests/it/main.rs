@@ -9,6 +9,8 @@ mod import;
 mod layers;
 mod matching;
 mod recording;
+mod help;
+mod library;
 mod scenario_files;
 mod scenario_models;
 mod scenario_programs;

@@ -178,7 +178,7 @@ fn describe(session: &Session, verdict: &Verdict) -> Value {
         Outcome::Missing => "missing",
         Outcome::Changed(_) => "changed",
     };
-    let summary = session.plain_summary(verdict);
+    let summary = session.plain_summary(std::slice::from_ref(verdict));
     json!({ "status": verdict.status.code(), "golden": golden, "counts": verdict.ledger.counts, "summary": summary })
 }
 
