@@ -4,10 +4,12 @@ use std::io::Read;
 
 use tokio::sync::oneshot;
 
-/// Ready once the runner is done: `true` if it said that it succeeded, and `false` if it failed or was killed.
+/// Ready once the runner is done: `true` if it said that it ran to its end, and `false` if it was stopped or killed.
+///
+/// A failed test does not count against `default`, whose new answers the other tests may have quoted by then.
 ///
 /// The system closes a pipe however its writer ends, on every platform, which no signal handler can promise.
-pub async fn runner_succeeded() -> bool {
+pub async fn runner_finished() -> bool {
     let (sender, receiver) = oneshot::channel();
     std::thread::spawn(move || sender.send(std::io::stdin().read_exact(&mut [0]).is_ok()));
     receiver.await.unwrap_or(false)

@@ -1,7 +1,7 @@
 //! One use case per command: wiring, processes and git. Formatting is left to `report`.
 
-mod check;
 mod attached;
+mod check;
 mod control;
 mod git;
 pub mod goldens;

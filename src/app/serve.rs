@@ -38,9 +38,9 @@ impl Serve {
         let session = self.start(project)?;
         let succeeded = tokio::select! {
             _ = signals.next() => !self.attached,
-            succeeded = super::attached::runner_succeeded(), if self.attached => succeeded,
+            finished = super::attached::runner_finished(), if self.attached => finished,
         };
-        // Whoever stops a server does not wait for it. A runner that passed waits for its last answers, as `run` does.
+        // Whoever stops a server does not wait for it. A runner that finished waits for its last answers, as `run` does.
         if !(self.attached && succeeded) {
             session.abandon();
         }

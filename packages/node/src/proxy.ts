@@ -12,7 +12,7 @@ import type { Options } from "./types.js";
 export interface Proxy {
   url: string;
   /** Prints the summary, and tells whether there was no finding. An outer proxy does both by itself. */
-  finish(run: { succeeded: boolean; whole: boolean }): Promise<boolean>;
+  finish(run: { finished: boolean; whole: boolean }): Promise<boolean>;
 }
 
 export async function connect(folder: string, options: Options): Promise<Proxy> {
@@ -43,10 +43,10 @@ async function start(folder: string, { mode, flags = [] }: Options): Promise<Pro
   if (child.stdin instanceof Socket) child.stdin.unref();
   return {
     url,
-    async finish({ succeeded, whole }) {
+    async finish({ finished, whole }) {
       await ask(url, "run", { whole });
       child.ref();
-      child.stdin.end(succeeded ? "\n" : "");
+      child.stdin.end(finished ? "\n" : "");
       return (await ended)[0] === 0;
     },
   };

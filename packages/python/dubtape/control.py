@@ -82,12 +82,12 @@ class Server:
         with self._process.stdout as output:
             self.url = output.readline().decode().strip()
         if not self.url.startswith("http://"):
-            raise DubtapeError(f"dubtape did not start:\n{self.stop(succeeded=False)[1]}")
+            raise DubtapeError(f"dubtape did not start:\n{self.stop(finished=False)[1]}")
 
-    def stop(self, *, succeeded: bool) -> tuple[int, str]:
-        """The exit status and the summary."""
+    def stop(self, *, finished: bool) -> tuple[int, str]:
+        """The exit status and the summary. `finished` tells whether the tests ran to their end."""
         with self._leash, self._log:
-            if succeeded and self._process.poll() is None:
+            if finished and self._process.poll() is None:
                 self._leash.write(b"\n")
             self._leash.close()
             status = self._process.wait()

@@ -35,7 +35,7 @@ class Session:
     def end(self) -> None:
         self._control.close()
         if self._server:
-            self._server.stop(succeeded=False)
+            self._server.stop(finished=False)
         set_variables(self._unwired)
 
     def pytest_configure(self, config: pytest.Config) -> None:
@@ -81,7 +81,7 @@ class Session:
         self._close_test(is_over=True)
         if self._findings:
             _fail(report, "\n\n".join(self._findings))
-            self._findings, self._is_passing = [], False
+            self._findings = []
         return report
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -117,7 +117,8 @@ class Session:
             self._summary = f"{error}\n"
         if self._server:
             server, self._server = self._server, None
-            status, summary = server.stop(succeeded=session.exitstatus == pytest.ExitCode.OK)
+            finished = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+            status, summary = server.stop(finished=finished)
             self._summary += summary
             if status and session.exitstatus == pytest.ExitCode.OK:
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -1,7 +1,7 @@
 //! What the control API has handed out and been told: open scopes, lanes, and whether the run was whole.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use http::StatusCode;
 use parking_lot::Mutex;
@@ -17,8 +17,6 @@ pub struct Desk {
     book: Mutex<Book>,
     whole: Mutex<Option<bool>>,
     is_private: AtomicBool,
-    /// How many scopes were closed without having succeeded.
-    pub(super) unsuccessful: AtomicU64,
 }
 
 #[derive(Default)]

@@ -5,7 +5,6 @@ mod desk;
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use bytes::Bytes;
 use http::{Request, Response, StatusCode, header};
@@ -100,7 +99,6 @@ fn status(session: &Session, seat: &Seat) -> Value {
         "mode": config.mode,
         "root": config.root.to_string_lossy(),
         "scope": seat.name,
-        "unsuccessful": session.desk.unsuccessful.load(Ordering::Relaxed),
     })
 }
 
@@ -156,7 +154,6 @@ async fn direct(session: &Arc<Session>, token: &str, direction: Direction) -> An
 
 async fn close(session: &Session, token: &str, Closing { succeeded }: Closing) -> Answer {
     let Ticket { scope, is_shared, .. } = session.desk.redeem(&session.proxy.registry, token)?;
-    session.desk.unsuccessful.fetch_add((!succeeded).into(), Ordering::Relaxed);
     let inner = scope.seat.scope.clone();
     // A fixture may leave its calls to whichever worker comes first, so one that made none proves nothing.
     if is_shared && inner.is_idle() {

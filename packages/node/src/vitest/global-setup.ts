@@ -14,8 +14,8 @@ export default async function setup(project: TestProject): Promise<() => Promise
   const files = (await vitest.globTestSpecifications()).length;
 
   return async () => {
-    const succeeded = !process.exitCode;
-    const isClean = await proxy.finish({ succeeded, whole: succeeded && isWhole(vitest, files) });
+    const finished = vitest.state.getTestModules().every((module) => !["queued", "pending"].includes(module.state()));
+    const isClean = await proxy.finish({ finished, whole: !process.exitCode && isWhole(vitest, files) });
     // In watch mode the findings are those of every run so far, which may have been put right since.
     if (!isClean && !vitest.config.watch) process.exitCode = 1;
   };
