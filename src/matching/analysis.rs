@@ -44,8 +44,7 @@ impl Analysis {
             finder.rule_sets().fold(Cow::Borrowed(&*request.body), |body, rules| rules.ignored.without_deeper(body));
         let mut fields = read_fields(finder, &body)?;
         let has_field = |wanted: &str| fields.iter().any(|field| field.name.as_deref() == Some(wanted));
-        let could_be_dialect = request.method == "POST" && request.kind == BodyKind::Json;
-        let dialect = could_be_dialect.then(|| dialect::detect(request.path(), &has_field)).flatten();
+        let dialect = request.may_have_dialect().then(|| dialect::detect(request.path(), &has_field)).flatten();
         let is_token_exchange = dialect.is_none() && has_field(credentials::EXCHANGE_MARK);
         let unmatched = unstored_fields(dialect, is_token_exchange);
         let is_ignored =

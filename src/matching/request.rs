@@ -114,6 +114,10 @@ impl<'a> RequestText<'a> {
         url.match_indices('/').nth(2).map_or("/", |(at, _)| &url[at..])
     }
 
+    pub fn may_have_dialect(&self) -> bool {
+        self.method == "POST" && self.kind == BodyKind::Json
+    }
+
     pub fn into_owned(self) -> RequestText<'static> {
         let own = |text: Cow<str>| Cow::Owned(text.into_owned());
         let (method, url, body) = (own(self.method), own(self.url), own(self.body));

@@ -238,3 +238,60 @@ fn refresh_asks_again_only_for_answers_past_the_age() {
     project.cli(&["run", "--older-than=30", "--", "true"]).exits(2).says("30d");
     project.cli(&["run", "--mode=replay", "--older-than=30d", "--", "true"]).exits(2).says("refresh");
 }
+
+#[test]
+fn nothing_is_carried_over_on_a_tie_or_to_a_tool_that_is_gone() {
+    let project = shop();
+    let run = project.run(&["--scope=tie"]);
+    ["Order a", "Order b"].iter().for_each(|text| drop(run.post(CHAT, &ask(text))));
+    run.finish().passes();
+    let run = project.replay(&["--scope=tie", "--carry-over"]);
+    assert!(run.post(CHAT, &ask("Order c")).is_miss());
+    run.finish().exits(1).says("equally near");
+
+    let offering = |tool: &str| {
+        let mut request = ask("Refund it");
+        request["tools"] = json!([{ "type": "function", "function": { "name": tool } }]);
+        request
+    };
+    let call = json!({ "id": "call_1", "type": "function", "function": { "name": "refund", "arguments": "{}" } });
+    project.provider.will([Reply::json(&json!({ "choices": [{ "message": { "tool_calls": [call] } }] }))]);
+    let run = project.run(&["--scope=gone"]);
+    run.post(CHAT, &offering("refund"));
+    run.post(CHAT, &question("gone", RULES));
+    run.finish().passes();
+    let recorded = project.files("cassettes");
+    let run = project.replay(&["--scope=gone", "--carry-over"]);
+    assert_eq!(run.post(CHAT, &question("gone", NEW_RULES)).said(), "Fine.");
+    assert!(run.post(CHAT, &offering("repay")).is_miss());
+    assert!(!run.finish().exits(1).says("which is gone").stderr.contains("dubtape accept"));
+    project.cli(&["accept"]).passes().says("No golden is waiting");
+    assert_eq!(project.files("cassettes"), recorded);
+}
+
+#[test]
+fn a_refresh_that_fails_keeps_the_carried_over_answer() {
+    let project = shop();
+    talk(&project, "shop", RULES, &[]).passes();
+    talk(&project, "shop", NEW_RULES, &["--mode=replay", "--carry-over"]).exits(1);
+    assert!(project.read(".dubtape/.gitignore").contains('*'));
+    project.cli(&["accept"]).passes();
+    project.provider.will([fails(500, "Down"), says("Otherwise.")]);
+    talk(&project, "shop", NEW_RULES, &["--mode=refresh"]).exits(1);
+    start(&project, "shop", NEW_RULES, &["--mode=refresh"]).exit(1).exits(1);
+    assert_eq!(goldens(&project), ["goldens/shop.snap"]);
+    talk(&project, "shop", NEW_RULES, &["--mode=replay"]).passes().says("carried over");
+}
+
+#[test]
+fn a_golden_holds_labels_for_folders_and_secrets() {
+    let mut project = shop();
+    for (token, flags) in [("correct-horse-battery", &[][..]), ("another-long-password", &["--mode=replay"])] {
+        project.set("SHOP_TOKEN", token);
+        talk(&project, "shop", &format!("Use {token} in {}/notes", project.root.display()), flags).passes();
+        let moved = project.root.with_file_name(&token[..7]);
+        std::fs::rename(std::mem::replace(&mut project.root, moved), &project.root).unwrap();
+    }
+    assert!(project.read("goldens/shop.snap").contains("  | Use ‹secret› in ‹root›/notes\n"));
+    project.cli(&["show", "shop"]).passes().prints("  | Use ‹secret› in ‹root›/notes\n");
+}

@@ -1,28 +1,53 @@
 //! What recorded calls used, and which of them are carried over.
 
-use crate::cassette::{Call, Folder};
+use serde_json::Value;
+
+use crate::cassette::{self, Answer, Body, Call, Folder};
 use crate::config::prices::Prices;
+use crate::dialect::{self, Dialect};
 use crate::golden::change::Phrase;
 use crate::golden::transcript::plural;
 use crate::report::changes::Note;
 use crate::report::cost::Bill;
 use crate::scope::Spend;
+use crate::wire::{Document, json};
 
 /// `None` for an error, and for a call to something other than a model.
-pub fn spend(call: &Call, prices: &Prices) -> Option<Spend> {
-    let (dialect, answer) = call.dialect.zip(call.answer.as_ref().ok()).filter(|_| call.status < 300)?;
-    let mut metered = dialect.meter(&call.url, answer);
-    metered.model = metered.model.or_else(|| call.body["model"].as_str().map(str::to_owned));
-    Some(Spend::of(&metered, prices))
+pub fn of_call(call: &Call, prices: &Prices) -> Option<Spend> {
+    spend(call.dialect?, (&call.url, &call.body), (call.status, call.answer.as_ref().ok()?), prices)
 }
 
-pub fn bill(calls: &[Call], prices: &Prices) -> Bill {
-    let mut bill = Bill { carried_over: calls.iter().filter(|call| call.carried_over).count(), ..Bill::default() };
-    for spend in calls.iter().filter_map(|call| spend(call, prices)) {
-        bill.calls += 1;
-        bill.spend += &spend;
+/// Reads no shared part of a request, so it takes a fraction of the time that making calls of the cassettes would.
+pub fn of_folder(folder: &Folder, prices: &Prices) -> Result<Bill, cassette::Error> {
+    let mut bill = Bill::default();
+    for name in folder.names()? {
+        for answer in folder.read(&name)? {
+            bill.carried_over += usize::from(answer.carried_over);
+            if let Some(spend) = of_stored(&answer, prices) {
+                bill.calls += 1;
+                bill.spend += &spend;
+            }
+        }
     }
-    bill
+    Ok(bill)
+}
+
+fn of_stored(answer: &Answer, prices: &Prices) -> Option<Spend> {
+    let (request, Body::Text(document)) = (answer.request.head(), &answer.body) else { return None };
+    let fields = json::to_value(&request.body).filter(|_| request.may_have_dialect())?;
+    let dialect = dialect::detect(request.path(), &|field| fields.get(field).is_some())?;
+    spend(dialect, (&request.url, &fields), (answer.status, document), prices)
+}
+
+fn spend(
+    dialect: &dyn Dialect,
+    (url, body): (&str, &Value),
+    (status, answer): (u16, &Document),
+    prices: &Prices,
+) -> Option<Spend> {
+    let mut metered = (status < 300).then(|| dialect.meter(url, answer))?;
+    metered.model = metered.model.or_else(|| body["model"].as_str().map(str::to_owned));
+    Some(Spend::of(&metered, prices))
 }
 
 /// Runs over a whole project, so it parses only the cassettes that hold the word.

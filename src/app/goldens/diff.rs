@@ -1,20 +1,18 @@
 //! `diff`: the working tree's goldens and cassettes against those of a commit.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::Arc;
 
 use rayon::prelude::*;
 
 use super::{Error, bills};
+use crate::app::Project;
 use crate::app::git::Git;
-use crate::app::{Project, session};
 use crate::cassette::{self, Folder, PARTS_FOLDER, ScopeName};
 use crate::golden::change::{Diff, Phrase};
 use crate::golden::transcript::plural;
 use crate::golden::{Store, snap};
 use crate::report::changes::{Note, Report, State, Test};
 use crate::report::cost::{self, Bill};
-use crate::scope::Engine;
 
 const CASSETTES: &str = "cassettes";
 /// How many scopes' old files are in memory at once.
@@ -37,7 +35,7 @@ struct Compared {
 
 pub fn compare(project: &Project, base: &str) -> Result<Report, Error> {
     let (root, store) = (&project.config.root, Store::in_project(&project.config.root));
-    let (git, engine) = (Git { root }, session::offline_engine(project)?);
+    let git = Git { root };
     let commit = git.merge_base(base)?;
     let present: BTreeSet<ScopeName> = store.scopes()?.into_iter().collect();
     let scopes: Vec<(ScopeName, Past)> = pasts(&git, &commit, &present)?.into_iter().collect();
@@ -56,7 +54,7 @@ pub fn compare(project: &Project, base: &str) -> Result<Report, Error> {
                 .cassettes
                 .as_ref()
                 .map(|files| files.iter().map(|(path, id)| (path.clone(), texts[id.as_str()].clone())));
-            let bills = files.map(|files| both_bills(project, &engine, scope, files.collect()));
+            let bills = files.map(|files| both_bills(project, scope, files.collect()));
             let goldens =
                 (old != new).then(|| [old, new].map(|text| text.map(|text| project.gate.scrub(&text).to_string())));
             Ok(Compared { scope: scope.clone(), goldens, bills })
@@ -107,11 +105,10 @@ fn cassette_at(path: &str) -> Option<(ScopeName, &str)> {
 
 fn both_bills(
     project: &Project,
-    engine: &Arc<Engine>,
     scope: &ScopeName,
     old: BTreeMap<String, String>,
 ) -> Result<[Bill; 2], cassette::Error> {
-    let bill = |folder| engine.stored_calls(folder, scope).map(|calls| bills::bill(&calls, &project.config.prices));
+    let bill = |folder| bills::of_folder(&folder, &project.config.prices);
     let old = Folder::of_files(format!("{CASSETTES}/{scope}").into(), old);
     Ok([bill(old)?, bill(Folder::new(&project.config.cassettes(), scope))?])
 }

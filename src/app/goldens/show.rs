@@ -14,10 +14,10 @@ pub fn inspect(project: &Project, scope: &ScopeName) -> Result<Inspection, Error
         return Err(Error::NoCassettes { name: scope.to_string(), known: known(&cassette::scopes(&cassettes)) });
     }
     let remark = |call: &Call| {
-        let used = cost::of_call(&bills::spend(call, prices)?);
+        let used = cost::of_call(&bills::of_call(call, prices)?);
         Some(if call.carried_over { format!("carried over; {used}") } else { used })
     };
-    let bill = bills::bill(&calls, prices);
+    let bill = bills::of_folder(&Folder::new(&cassettes, scope), prices)?;
     Ok(Inspection {
         scope: scope.to_string(),
         facts: cost::facts(&bill),

@@ -38,6 +38,12 @@ pub fn findings(ledgers: &[&Ledger], gate: &Gate) -> String {
         Finding::NotStored { request, cause } => {
             Some(format!("{BAD}not stored:{BAD:#} {}\n  {}\n", safe(request), safe(cause)))
         }
+        // After a miss there is nothing to accept.
+        Finding::CarriedOver
+            if ledgers.iter().all(|ledger| ledger.counts.carrying == 0 || ledger.counts.missed > 0) =>
+        {
+            None
+        }
         Finding::CarriedOver => Some(format!(
             "{BAD}carried over:{BAD:#} a changed request went on with its old answer\n  To keep that: dubtape accept\n"
         )),
