@@ -1,0 +1,1 @@
+"""What the benchmarks share: workloads, a mock provider, a client, and process accounting."""

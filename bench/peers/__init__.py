@@ -1,0 +1,1 @@
+"""Measuring record/replay servers side by side."""

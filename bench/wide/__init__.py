@@ -1,0 +1,1 @@
+"""Measuring each of dubtape's own commands."""
