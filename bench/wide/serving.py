@@ -13,7 +13,7 @@ from http.client import HTTPConnection, HTTPSConnection
 
 from harness import workload
 from harness.client import wire_request
-from harness.limits import Flagged
+from harness.limits import Deadline, Flagged
 from harness.upstream import Upstream
 from harness.workload import PATH, STREAM_EVENTS, encode
 
@@ -50,8 +50,10 @@ def routes(project: Project) -> Iterator[Row]:
         return connection, PATH
 
     def cpu_ms(connect: Callable[[Server], tuple[HTTPConnection, str]], seed: str) -> float:
+        (project.root / "ca.pem").unlink(missing_ok=True)
         with project.serve("--mode=replay", "--ca-file=ca.pem") as server:
-            server.client.expect_ok("/", method="GET")
+            while not (project.root / "ca.pem").exists():
+                server.process.pause(Deadline("writing the CA", 10))
             (connection, path), before, answers = connect(server), server.process.cpu_seconds(), []
             for body, job in calls(seed):
                 connection.request("POST", path, body, {"content-type": "application/json"})

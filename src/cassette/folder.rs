@@ -111,7 +111,7 @@ impl Folder {
     /// A cassette's answers, or none if there is no such file.
     pub fn read(&self, name: &str) -> Result<Vec<Answer>, Error> {
         let Some(text) = self.text(name)? else { return Ok(Vec::new()) };
-        let resolve = |packed: &str| self.parts.resolve(&|part| self.part(part), &json::minify(packed));
+        let resolve = |packed: &str| self.parts.resolve(&|part| self.part(part), json::minify(packed));
         format::read(&text, &resolve).map_err(|problem| self.invalid(name, problem))
     }
 

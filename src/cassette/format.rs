@@ -305,7 +305,8 @@ fn write_events(document: &Document, members: &mut Members, new: &mut NewParts) 
     let mut own = NewParts::new();
     let (frames, events) = frames::encode(document, |value| pack::share(&parts::escape(value), &mut own));
     let (reader, source) = (parts::Parts::default(), |name: &str| own.get(name).cloned().ok_or_else(String::new));
-    let read_back = frames::decode(&frames, &format!("[{}]", events.join(",")), |value| reader.resolve(&source, value));
+    let read_back =
+        frames::decode(&frames, &format!("[{}]", events.join(",")), |value| reader.resolve(&source, value.to_owned()));
     if read_back.as_ref() != Ok(&document.text) {
         return false;
     }

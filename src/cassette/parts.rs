@@ -59,7 +59,8 @@ pub fn escape(minified: &str) -> Cow<'_, str> {
 }
 
 fn map_reserved(text: &str, change: impl Fn(&str) -> String) -> Cow<'_, str> {
-    if !text.contains("$part\"") && !text.contains("$items\"") {
+    let is_reserved = |at: usize| ["$part\"", "$items\""].iter().any(|word| text[at..].starts_with(word));
+    if !memchr::memchr_iter(b'$', text.as_bytes()).any(is_reserved) {
         return text.into();
     }
     let (mut out, mut copied) = (String::new(), 0);
@@ -87,8 +88,10 @@ pub fn map_fields<E>(body: &str, mut change: impl FnMut(&str, &str) -> Result<St
     {
         return change("", body);
     }
-    let members = fields.into_iter().map(|(name, value)| Ok(format!("\"{name}\":{}", change(name, value)?)));
-    Ok(format!("{{{}}}", members.collect::<Result<Vec<_>, E>>()?.join(",")))
+    let values = fields.iter().map(|(name, value)| change(name, value)).collect::<Result<Vec<_>, E>>()?;
+    let members = fields.iter().zip(&values).enumerate();
+    let pieces = members.flat_map(|(at, ((name, _), value))| [if at == 0 { "\"" } else { ",\"" }, name, "\":", value]);
+    Ok(["{"].into_iter().chain(pieces).chain(["}"]).collect::<Vec<_>>().concat())
 }
 
 /// The parts of one folder that have been read so far. Being named by their content, they never go stale.
@@ -157,21 +160,22 @@ impl Parts {
             };
             let items = self.flatten(source, &items)?;
             length += items.iter().map(|item| item.len()).sum::<usize>();
-            within_limit(length).map(|()| format!("[{}]", items.join(",")))
+            let pieces = items.iter().flat_map(|item| [",", &**item]).skip(1);
+            within_limit(length).map(|()| ["["].into_iter().chain(pieces).chain(["]"]).collect::<Vec<_>>().concat())
         })?;
-        self.resolve(source, &body)
+        self.resolve(source, body)
     }
 
     /// Minified JSON with each `$part` filled in. Such a part refers to no other.
-    pub fn resolve(&self, source: Source, packed: &str) -> Result<String, String> {
-        let mut pieces = packed.split(VALUE);
-        let mut text = pieces.next().unwrap_or_default().to_owned();
-        for piece in pieces {
-            let name = name_at(piece)?;
-            let rest = piece[NAME_DIGITS..].strip_prefix("\"}").ok_or("it has a damaged `$part` reference")?;
-            text.extend([&self.text(source, name)?, rest]);
+    pub fn resolve(&self, source: Source, packed: String) -> Result<String, String> {
+        let (mut text, mut rest) = (String::new(), packed.as_str());
+        while let Some(start) = memchr::memmem::find(rest.as_bytes(), VALUE.as_bytes()) {
+            let (before, reference) = (&rest[..start], &rest[start + VALUE.len()..]);
+            text.extend([before, &self.text(source, name_at(reference)?)?]);
+            rest = reference[NAME_DIGITS..].strip_prefix("\"}").ok_or("it has a damaged `$part` reference")?;
             within_limit(text.len())?;
         }
+        let text = if text.is_empty() { packed } else { text + rest };
         Ok(match map_reserved(&text, |word| word[1..].to_owned()) {
             Cow::Owned(unescaped) => unescaped,
             Cow::Borrowed(_) => text,

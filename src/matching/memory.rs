@@ -110,18 +110,11 @@ impl Memory {
     }
 
     /// A stored request as it would be sent from this machine.
-    pub fn restore_request(&self, finder: &Finder, stored: &RequestText) -> RequestText<'static> {
-        let body = self.restore(finder, &stored.body).into_owned().into();
-        let RequestText { method, url, headers, client, kind, .. } = stored;
-        let request = RequestText {
-            method: method.clone(),
-            url: url.clone(),
-            headers: headers.clone(),
-            client: client.clone(),
-            kind: *kind,
-            body,
-        };
-        request.map_head(|text| self.restore(finder, text).into_owned()).into_owned()
+    pub fn restore_request<'a>(&self, finder: &Finder, stored: &'a RequestText) -> RequestText<'a> {
+        let RequestText { method, url, headers, client, kind, body } = stored;
+        let (method, url, headers, client) = (method.clone(), url.clone(), headers.clone(), client.clone());
+        let request = RequestText { method, url, headers, client, kind: *kind, body: self.restore(finder, body) };
+        request.map_head(|text| self.restore(finder, text).into_owned())
     }
 
     /// A stored answer with this run's values in it.

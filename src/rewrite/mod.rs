@@ -11,7 +11,7 @@ mod strings;
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
-pub use nested::search_nested;
+pub use nested::{search_nested, search_percent_decoded};
 pub use spelling::Step;
 
 use crate::dialect::fields::Role;
@@ -122,14 +122,14 @@ impl<'a> Rewriter<'a> {
     /// `search` returns hits in order and without overlap. One that touches an earlier replacement is dropped.
     pub fn replace(&mut self, join: Join, mut search: impl FnMut(&str, Role) -> Vec<Hit<Replacement>>) {
         // A stream repeats its id and its model in every event.
-        let mut without_hits = HashSet::new();
-        for group in strings::groups(&self.pieces, join) {
+        let mut without_hits = HashSet::with_hasher(foldhash::fast::RandomState::default());
+        strings::for_each_group(&self.pieces, join, |group| {
             let (first, alone) = (group[0], group.len() == 1);
             if alone && without_hits.contains(&(first.raw, first.role as u8)) {
-                continue;
+                return;
             }
             let (mut text, mut ends) = (String::new(), Vec::with_capacity(group.len()));
-            for piece in &group {
+            for piece in group {
                 text.push_str(&piece.decoded());
                 ends.push(text.len());
             }
@@ -137,12 +137,12 @@ impl<'a> Rewriter<'a> {
             if alone && hits.is_empty() {
                 without_hits.insert((first.raw, first.role as u8));
             }
-            for edits in spread(&hits, &text, &group, &ends) {
+            for edits in spread(&hits, &text, group, &ends) {
                 if edits.iter().all(|edit| self.edits.is_free(&edit.span)) {
                     self.edits.extend(edits);
                 }
             }
-        }
+        });
     }
 
     /// The new text, unless nothing was replaced.

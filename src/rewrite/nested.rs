@@ -1,4 +1,4 @@
-//! Searching a text that is itself JSON, as tool arguments and many tool results are.
+//! Searching a text that has escapes of its own: JSON, as tool arguments and many tool results are, or a URL.
 
 use super::{Claims, Hit, Step};
 use crate::wire::json;
@@ -45,4 +45,36 @@ fn search_at<T>(depth: usize, text: &str, search: &mut impl FnMut(&str) -> Vec<H
 fn starts_as_json(text: &str) -> bool {
     let text = text.trim_start();
     text.starts_with(['{', '[']) && text.trim_start_matches(['{', '[', ' ', '\t', '\r', '\n']).starts_with('"')
+}
+
+/// What `search` finds only once percent escapes are undone, whichever characters the encoder chose to escape.
+pub fn search_percent_decoded<T>(text: &str, search: impl FnOnce(&str) -> Vec<Hit<T>>) -> Vec<Hit<T>> {
+    let is_escape =
+        |at: &usize| text.as_bytes().get(at + 1..at + 3).is_some_and(|hex| hex.iter().all(u8::is_ascii_hexdigit));
+    let (mut decoded, mut copied, mut positions) = (Vec::new(), 0, Vec::new());
+    let mut escapes = memchr::memchr_iter(b'%', text.as_bytes()).filter(is_escape).peekable();
+    while let Some(start) = escapes.next() {
+        let mut end = start + 3;
+        while escapes.next_if_eq(&end).is_some() {
+            end += 3;
+        }
+        // `%de` in a format string is no character, and stays as it is.
+        if let Ok(run) = percent_encoding::percent_decode_str(&text[start..end]).decode_utf8() {
+            decoded.extend(&text.as_bytes()[copied..start]);
+            positions.extend(decoded.len()..decoded.len() + run.len());
+            decoded.extend(run.as_bytes());
+            copied = end;
+        }
+    }
+    if positions.is_empty() {
+        return Vec::new();
+    }
+    let decoded = String::from_utf8_lossy(&decoded) + &text[copied..];
+    let raw_offset = |offset: usize| offset + 2 * positions.partition_point(|position| *position < offset);
+    let in_raw = |mut hit: Hit<T>| {
+        let span = raw_offset(hit.span.start)..raw_offset(hit.span.end);
+        hit.steps.push(Step::Url);
+        (span.len() > hit.span.len()).then_some(Hit { span, ..hit })
+    };
+    search(&decoded).into_iter().filter_map(in_raw).collect()
 }

@@ -20,6 +20,8 @@ pub enum Step {
     },
     Url,
     UrlPath,
+    /// As `Url`, with `+` for a space.
+    Form,
     Base64,
     /// A Windows path written with `/`.
     Slashes,
@@ -31,9 +33,10 @@ pub enum Step {
 
 impl Step {
     pub const JSON: Self = Self::Json { ascii: false, slash: false, html: false };
-    const NAMED: [(&str, Self); 5] = [
+    const NAMED: [(&str, Self); 6] = [
         ("url", Self::Url),
         ("url-path", Self::UrlPath),
+        ("form", Self::Form),
         ("base64", Self::Base64),
         ("slashes", Self::Slashes),
         ("slug", Self::Slug),
@@ -60,6 +63,7 @@ impl Step {
             }
             Self::Url => utf8_percent_encode(text, URL_RESERVED).to_string(),
             Self::UrlPath => utf8_percent_encode(text, PATH_RESERVED).to_string(),
+            Self::Form => Self::Url.apply(text).replace("%20", "+"),
             Self::Base64 => BASE64_STANDARD.encode(text),
             Self::Slashes => text.replace('\\', "/"),
             Self::Slug => text.replace(|character: char| !character.is_ascii_alphanumeric(), "-"),

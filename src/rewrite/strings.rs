@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::hash::BuildHasher;
 use std::ops::Range;
 
 use super::Join;
@@ -54,18 +55,21 @@ pub fn pieces(document: &Document) -> Vec<Piece<'_>> {
     walk.pieces
 }
 
-pub fn groups<'p, 'a>(pieces: &'p [Piece<'a>], join: Join) -> Vec<Vec<&'p Piece<'a>>> {
-    let (mut groups, mut positions) = (Vec::<Vec<&Piece>>::new(), HashMap::new());
+/// Calls `visit` with each set of pieces that are one text.
+pub fn for_each_group<'p, 'a>(pieces: &'p [Piece<'a>], join: Join, mut visit: impl FnMut(&[&'p Piece<'a>])) {
+    let (mut groups, mut positions) =
+        (Vec::<Vec<&Piece>>::new(), HashMap::with_hasher(foldhash::fast::RandomState::default()));
     for piece in pieces {
-        let channel = piece.channel.filter(|_| join == Join::SamePath || (join == Join::Deltas && piece.is_delta));
-        let position =
-            channel.map_or(groups.len(), |key| *positions.entry((key, piece.role as u8)).or_insert(groups.len()));
-        match groups.get_mut(position) {
-            Some(group) => group.push(piece),
-            None => groups.push(vec![piece]),
+        match piece.channel.filter(|_| join == Join::SamePath || (join == Join::Deltas && piece.is_delta)) {
+            None => visit(&[piece]),
+            Some(channel) => {
+                let position = *positions.entry((channel, piece.role as u8)).or_insert(groups.len());
+                groups.resize_with(groups.len().max(position + 1), Vec::new);
+                groups[position].push(piece);
+            }
         }
     }
-    groups
+    groups.iter().for_each(|group| visit(group));
 }
 
 #[derive(Clone, Copy)]
@@ -141,9 +145,6 @@ impl Walk<'_> {
     }
 }
 
-/// FNV-1a.
 fn mix(hash: u64, text: &str) -> u64 {
-    text.bytes()
-        .chain([0xff])
-        .fold(hash ^ 0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+    foldhash::quality::FixedState::with_seed(hash).hash_one(text)
 }

@@ -75,8 +75,9 @@ impl Engine {
         else {
             return Ok(None);
         };
-        let request =
-            Memory::default().restore_request(&scope.finder(None), &scope.shelf.folder.unpack(file, &answer.request)?);
+        let request = Memory::default()
+            .restore_request(&scope.finder(None), &scope.shelf.folder.unpack(file, &answer.request)?)
+            .into_owned();
         Ok(Some(Recorded { request, dialect, status: answer.status, answer: document, at: answer.recorded.at }))
     }
 }

@@ -173,7 +173,7 @@ pub struct Scope {
 struct State {
     tally: ledger::Tally,
     /// For each cassette in use, what has become of each of its answers.
-    uses: HashMap<String, Vec<shelf::Use>>,
+    uses: HashMap<String, Vec<shelf::Use>, foldhash::fast::RandomState>,
     exchanges: Vec<Arc<calls::Exchange>>,
     written: recording::Written,
     carried: carry::Carried,

@@ -175,7 +175,10 @@ impl Scope {
         }
         let _reading = self.shelf.changing.read();
         let tape = Tape::new(file, self.shelf.folder.read(file)?);
-        self.engine.tapes.insert((self.shelf.id, file.to_owned()), tape.clone());
+        // In a test run most cassettes are asked for once, and keeping them would only cost memory.
+        if tape.takes.is_empty() || self.state.lock().uses.contains_key(file) {
+            self.engine.tapes.insert((self.shelf.id, file.to_owned()), tape.clone());
+        }
         Ok(tape)
     }
 

@@ -28,8 +28,13 @@ fn a_variable_is_secret_by_its_name_and_its_length() {
 #[test]
 fn a_known_value_is_found_in_its_escaped_forms() {
     let gate = gate(&[("DB_PASSWORD", "pä\"ss/word+1\\2")]);
-    let spellings =
-        [r#"pä\"ss/word+1\\2"#, r#"p\u00e4\"ss\/word+1\\2"#, "p%C3%A4%22ss%2Fword%2B1%5C2", "cMOkInNzL3dvcmQrMVwy"];
+    let spellings = [
+        r#"pä\"ss/word+1\\2"#,
+        r#"p\u00e4\"ss\/word+1\\2"#,
+        "p%C3%A4%22ss%2Fword%2B1%5C2",
+        "p%c3%a4%22ss/word+1%5c2",
+        "cMOkInNzL3dvcmQrMVwy",
+    ];
     for spelled in spellings {
         assert_eq!(&*gate.scrub(&format!("is {spelled}.")), "is ‹secret›.", "{spelled}");
     }
@@ -54,6 +59,7 @@ fn shapes_are_found_as_whole_tokens() {
         (format!("https://x.test/a?se=1&sig={tail}%3D&sp=r"), "https://x.test/a?se=1&sig=‹secret›&sp=r"),
         (format!("redis://app:{tail}@db"), "redis://app:‹secret›@db"),
         (format!("-----BEGIN PRIVATE KEY-----\n{tail}\n-----END "), "-----BEGIN PRIVATE KEY-----‹secret›-----END "),
+        ("%de ?to=ann%40customer.example&x=%20".into(), "%de ?to=‹secret›&x=%20"),
         ("to ann.b@customer.example".into(), "to ‹secret›"),
     ];
     for (text, scrubbed) in cases {

@@ -8,9 +8,9 @@ use aho_corasick::AhoCorasick;
 
 use super::{DUMMY_MARK, SHORTEST_SECRET, shapes};
 use crate::config::rules::Pattern;
-use crate::rewrite::{Hit, Step};
+use crate::rewrite::{Hit, Step, search_percent_decoded};
 
-const SPELLINGS: [&[Step]; 8] = [
+const SPELLINGS: [&[Step]; 9] = [
     &[],
     &[Step::JSON],
     &[Step::JSON, Step::JSON],
@@ -18,6 +18,7 @@ const SPELLINGS: [&[Step]; 8] = [
     &[Step::Json { ascii: true, slash: true, html: false }],
     &[Step::Url],
     &[Step::UrlPath],
+    &[Step::Form],
     &[Step::Base64],
 ];
 
@@ -124,10 +125,16 @@ impl Vault {
     }
 
     pub fn search(&self, text: &str) -> Vec<Hit<Secret>> {
+        let mut hits = self.as_written(text);
+        hits.extend(search_percent_decoded(text, |decoded| self.as_written(decoded)));
+        merge(text, hits)
+    }
+
+    fn as_written(&self, text: &str) -> Vec<Hit<Secret>> {
         let mut hits = self.known(text);
         let by_pattern = self.patterns.iter().flat_map(|pattern| pattern.spans(text));
         hits.extend(shapes::spans(text).chain(by_pattern).map(|span| Hit::new(span.clone(), Secret::new(&text[span]))));
-        merge(text, hits)
+        hits
     }
 }
 

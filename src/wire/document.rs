@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use bytes::Bytes;
+use memchr::memmem;
 
 use super::json::{self, Cursor};
 use super::{event_stream, sse};
@@ -76,6 +77,19 @@ impl Document {
             }
             Framing::JsonArray => array_events(text).unwrap_or_else(|| vec![Event::whole(text)]),
             Framing::Json | Framing::Plain => vec![Event::whole(text)],
+        }
+    }
+
+    /// At least the first `head` and the last `tail` events with data, without finding those between. Their spans
+    /// are not the document's.
+    pub fn outer_events(&self, head: usize, tail: usize) -> Vec<Event<'_>> {
+        let (text, is_sse) = (self.text.as_str(), self.framing == Framing::Sse);
+        let boundary = if text.starts_with("event:") { "\n\nevent:" } else { "\n\ndata:" };
+        let head_end = is_sse.then(|| memmem::find_iter(text.as_bytes(), boundary).nth(head)).flatten();
+        let tail_start = head_end.and_then(|_| memmem::rfind_iter(text.as_bytes(), boundary).nth(tail));
+        match head_end.zip(tail_start).filter(|(head_end, tail_start)| head_end < tail_start) {
+            Some((head_end, tail_start)) => [sse::events(&text[..head_end]), sse::events(&text[tail_start..])].concat(),
+            None => self.events(),
         }
     }
 

@@ -28,7 +28,7 @@ const HEAD: usize = 2;
 const TAIL: usize = 4;
 
 pub fn read(answer: &Document) -> Metered {
-    let events = answer.events();
+    let events = answer.outer_events(HEAD, TAIL);
     let events: Vec<_> = events.iter().filter(|event| event.data_spans().next().is_some()).collect();
     let (head, rest) = events.split_at(HEAD.min(events.len()));
     let mut found = Found::default();
