@@ -16,15 +16,15 @@ export async function withDubtape(config: PlaywrightTestConfig, options: Options
   // Each worker loads the config again.
   if (process.env.TEST_WORKER_INDEX) return serial;
 
-  const proxy = holder[PROXY] ?? (await connect(process.cwd(), options));
+  const given = [config.webServer ?? []].flat();
+  const ownEnv = Object.fromEntries(given.flatMap((server) => Object.entries(server.env ?? {})));
+  const proxy = holder[PROXY] ?? (await connect(process.cwd(), options, ownEnv));
   holder[PROXY] = proxy;
   const { url, token, env, unset } = await ask<Wired>(proxy.url, "lanes", {});
   process.env[LANE_VARIABLE] = JSON.stringify({ url, token });
   const wired = { ...Object.fromEntries(unset.map((name) => [name, ""])), ...env };
   // A server that is running already would call the real provider.
-  const servers = [config.webServer ?? []]
-    .flat()
-    .map((server) => ({ ...server, env: { ...server.env, ...wired }, reuseExistingServer: false }));
+  const servers = given.map((server) => ({ ...server, env: { ...server.env, ...wired }, reuseExistingServer: false }));
   return {
     ...serial,
     // Only a lone server gives its port to `baseURL`.
