@@ -68,9 +68,7 @@ impl Run {
         };
         let verdicts = session.unless_stopped(closing, &mut signals).await;
         session.print_summary(&verdicts);
-        if verdicts.iter().all(|Verdict { ledger, .. }| ledger.counts.requests == 0 && ledger.findings.is_empty()) {
-            console::note(&session.project.gate, &silence(session.project.config.mode));
-        }
+        session.explain_silence(&verdicts);
         Ok(ended.status(Verdict::worst(&verdicts)))
     }
 
@@ -118,6 +116,12 @@ impl Run {
 }
 
 impl Session {
+    pub(super) fn explain_silence(&self, verdicts: &[Verdict]) {
+        if verdicts.iter().all(|Verdict { ledger, .. }| ledger.counts.requests == 0 && ledger.findings.is_empty()) {
+            console::note(&self.project.gate, &silence(self.project.config.mode));
+        }
+    }
+
     /// Awaits `closing`. A signal meanwhile gives up on the answers that it is waiting for.
     pub async fn unless_stopped<T>(&self, closing: impl Future<Output = T>, signals: &mut Signals) -> T {
         let mut closing = std::pin::pin!(closing);

@@ -46,6 +46,9 @@ impl Serve {
         }
         let verdicts = session.unless_stopped(session.finish(succeeded), &mut signals).await;
         session.print_summary(&verdicts);
+        if self.attached && succeeded {
+            session.explain_silence(&verdicts);
+        }
         Ok(Verdict::worst(&verdicts))
     }
 
