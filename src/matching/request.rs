@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use http::HeaderMap;
-use http::header::CONTENT_TYPE;
+use http::header::{ACCEPT, CONTENT_TYPE};
 use percent_encoding::percent_decode_str;
 
 use crate::config::clients;
@@ -15,19 +15,46 @@ use crate::wire::{form, json};
 
 /// The request headers that change an answer. No other is matched or stored.
 const KEY_HEADERS: &[&str] = &[
+    "accept",
     "anthropic-beta",
     "anthropic-version",
     "openai-beta",
+    "api-revision",
     "range",
     "content-range",
+    "if-match",
     "if-none-match",
+    "if-modified-since",
     "last-event-id",
     "prefer",
     "x-amz-target",
     "x-http-method-override",
     "x-goog-fieldmask",
+    "x-dashscope-async",
+    "x-dashscope-sse",
+    "x-microsoft-outputformat",
+    "extra-parameters",
+    // These choose the model. Vercel's gateway names it nowhere else.
+    "ai-model-id",
+    "azureml-model-deployment",
+    "x-portkey-provider",
+    "x-portkey-config",
 ];
-const KEY_HEADER_FAMILIES: &[&str] = &["x-goog-upload-", "x-amzn-bedrock-"];
+const KEY_HEADER_FAMILIES: &[&str] = &["x-goog-upload-", "x-amzn-bedrock-", "x-amzn-sagemaker-", "ai-language-model-"];
+/// Members of those families that only label a call for the caller's own logs.
+const TRACKING_HEADERS: &[&str] = &["x-amzn-bedrock-request-metadata", "x-amzn-sagemaker-inference-id"];
+/// SDKs send any of these for one and the same call. An `Accept` that has none of them chooses a format.
+const USUAL_ACCEPTS: &[&str] = &[
+    "*/*",
+    "application/json",
+    "application/jsonl",
+    "application/x-jsonl",
+    "application/x-ndjson",
+    "application/binary",
+    "application/octet-stream",
+    "application/vnd.amazon.eventstream",
+    "text/event-stream",
+];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum BodyKind {
@@ -101,7 +128,8 @@ impl<'a> RequestText<'a> {
     }
 
     pub fn is_key_header(name: &str) -> bool {
-        KEY_HEADERS.contains(&name) || KEY_HEADER_FAMILIES.iter().any(|family| name.starts_with(family))
+        let in_family = KEY_HEADER_FAMILIES.iter().any(|family| name.starts_with(family));
+        KEY_HEADERS.contains(&name) || (in_family && !TRACKING_HEADERS.contains(&name))
     }
 
     /// A URL as it is matched and stored.
@@ -161,6 +189,13 @@ fn key_headers(headers: &HeaderMap) -> BTreeMap<String, String> {
             words.retain(|beta| !beta.starts_with("oauth-"));
             words.sort_unstable();
             words.dedup();
+        }
+        let is_usual = |offer: &&str| {
+            let media_type = offer.split(';').next().unwrap_or_default().trim();
+            media_type.is_empty() || USUAL_ACCEPTS.iter().any(|usual| usual.eq_ignore_ascii_case(media_type))
+        };
+        if name == ACCEPT && words.iter().any(is_usual) {
+            return None;
         }
         (!words.is_empty()).then(|| (name.to_string(), words.join(",")))
     };

@@ -19,6 +19,7 @@ const STORED_HEADERS: &[&str] = &[
     "content-disposition",
     "content-range",
     "etag",
+    "last-modified",
     "link",
     "location",
     "operation-location",
@@ -29,11 +30,15 @@ const STORED_HEADERS: &[&str] = &[
     "x-request-id",
     "x-amzn-requestid",
     "x-amzn-errortype",
+    "x-amzn-browser-session-id",
+    "x-amzn-code-interpreter-session-id",
+    "x-amzn-invoked-production-variant",
     "mcp-session-id",
+    "mcp-protocol-version",
     "openai-model",
     "openai-poll-after-ms",
 ];
-const STORED_HEADER_FAMILIES: &[&str] = &["x-goog-upload-", "x-amzn-bedrock-"];
+const STORED_HEADER_FAMILIES: &[&str] = &["x-goog-upload-", "x-amzn-bedrock-", "x-amz-bedrock-", "x-amzn-sagemaker-"];
 
 /// The errors that the request itself causes, and so will cause again.
 const STORED_ERRORS: &[u16] = &[400, 404, 405, 406, 410, 411, 412, 413, 414, 415, 416, 422];

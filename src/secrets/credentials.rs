@@ -53,6 +53,8 @@ pub fn in_headers(headers: &HeaderMap) -> Vec<Cow<'_, str>> {
             found.extend(
                 cookies.filter_map(|cookie| cookie.split_once('=')).filter(named).map(|(_, value)| value.into()),
             );
+        } else if name == "x-portkey-config" {
+            in_gateway_config(&json::to_value(text()).unwrap_or_default(), &mut found);
         } else if is_credential_header(name) {
             found.push(text().strip_prefix("Bearer ").unwrap_or(text()).into());
         }
@@ -60,9 +62,23 @@ pub fn in_headers(headers: &HeaderMap) -> Vec<Cow<'_, str>> {
     found
 }
 
+/// Portkey's routing rules can hold a key for each provider that they name.
+fn in_gateway_config(config: &Value, found: &mut Vec<Cow<str>>) {
+    for (name, value) in config.as_object().into_iter().flatten() {
+        match value {
+            Value::String(text) if is_credential_header(&name.to_ascii_lowercase()) => found.push(text.clone().into()),
+            Value::String(text) if name.eq_ignore_ascii_case("authorization") => {
+                found.extend(in_authorization(text).into_iter().map(|value| value.into_owned().into()));
+            }
+            Value::Array(targets) => targets.iter().for_each(|target| in_gateway_config(target, found)),
+            nested => in_gateway_config(nested, found),
+        }
+    }
+}
+
 fn is_credential_header(name: &str) -> bool {
-    let ends =
-        ["-key", "apikey", "-token", "-secret", "-auth", "-password"].iter().any(|ending| name.ends_with(ending));
+    let last_word = name.rsplit(['-', '_']).next().unwrap_or_default();
+    let ends = matches!(last_word, "key" | "token" | "secret" | "auth" | "password") || name.ends_with("apikey");
     ends && !["idempotency", "websocket", "cache", "page", "continuation"].iter().any(|word| name.contains(word))
 }
 

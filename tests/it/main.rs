@@ -10,6 +10,7 @@ mod import;
 mod layers;
 mod library;
 mod matching;
+mod provider_rules;
 mod recording;
 mod scenario_files;
 mod scenario_models;
