@@ -23,7 +23,7 @@ use serde_json::Value;
 use crate::wire::{Document, json};
 pub use anthropic::is_anthropic;
 use common::ending::{self, Events};
-pub use common::errors::is_auth_or_billing;
+pub use common::errors::{announced as announced_error, is_auth_or_billing, is_passing};
 pub use common::meter::Metered;
 use common::object::Object;
 use common::write::{self, Frame};

@@ -66,7 +66,8 @@ pub(super) fn defect(asked: &Asked, received: &Received, document: Option<&Docum
         return Some(format!("the provider refused the key or the account ({status})"));
     }
     if status >= StatusCode::BAD_REQUEST {
-        return (!STORED_ERRORS.contains(&status.as_u16())).then(|| format!("the provider answered {status}"));
+        let will_recur = STORED_ERRORS.contains(&status.as_u16()) && !dialect::is_passing(&received.headers, text);
+        return (!will_recur).then(|| format!("the provider answered {status}"));
     }
     let is_event_stream =
         || received.headers.get("content-type").is_some_and(|kind| kind.as_bytes().ends_with(b"amazon.eventstream"));
@@ -88,11 +89,12 @@ pub(super) fn defect(asked: &Asked, received: &Received, document: Option<&Docum
 }
 
 fn error_event(document: &Document) -> Option<String> {
-    let events = (document.framing == Framing::Sse).then(|| document.events())?;
+    let events = matches!(document.framing, Framing::Sse | Framing::EventStream).then(|| document.events())?;
     let has_error = |data: serde_json::Value| data["error"].is_object() && data.get("jsonrpc").is_none();
-    let event =
-        events.iter().rev().take(2).find(|event| event.name == Some("error") || event.json().is_some_and(has_error))?;
-    Some(event.data()?.0.chars().take(300).collect())
+    events.iter().rev().take(2).find_map(|event| {
+        let data = || event.data().filter(|_| event.json().is_some_and(has_error));
+        dialect::announced_error(document, event).or_else(|| Some(data()?.0.chars().take(300).collect()))
+    })
 }
 
 impl Scope {

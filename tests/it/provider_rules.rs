@@ -82,3 +82,38 @@ fn a_header_that_an_sdk_returns_as_a_field_is_replayed() {
         run.finish().passes();
     }
 }
+
+#[test]
+fn a_limit_or_an_account_error_is_not_stored_whatever_its_status() {
+    let aws = |kind| Reply::json(&json!({ "message": "no" })).status(400).header("x-amzn-errortype", kind);
+    for (reply, stored) in [
+        (aws("ValidationException:http://internal.example/"), 1),
+        (aws("ServiceQuotaExceededException:http://internal.example/"), 0),
+        (aws("ThrottlingException"), 0),
+        (Reply::json(&json!({ "error": { "code": "rate_limit_exceeded" } })).status(413), 0),
+        (fails(400, "try later").header("x-should-retry", "true"), 0),
+        (fails(400, "Operation not allowed"), 0),
+        (fails(400, "Budget has been exceeded! Current cost: 11, Max budget: 10"), 0),
+        (fails(400, "You're out of extra usage."), 0),
+        (fails(404, "Model use case details have not been submitted for this account."), 0),
+    ] {
+        let project = Project::new();
+        project.provider.will([reply]);
+        let run = project.run(&[]);
+        let body = run.post(CHAT, &ask("hi")).text();
+        run.finish().exits(1 - stored);
+        assert_eq!(project.files("cassettes").len(), stored as usize, "{body}");
+    }
+}
+
+#[test]
+fn an_aws_exception_frame_is_not_stored_in_any_api() {
+    let frames = ":event-type: chunk\n:message-type: event\ndata: {}\n\n\
+        :exception-type: throttlingException\n:message-type: exception\ndata: {\"message\":\"slow down\"}\n\n";
+    let project = Project::new();
+    project.provider.will([Reply::new(dubtape::wire::event_stream::from_text(frames).unwrap())]);
+    let run = project.run(&[]);
+    run.post("/openai/v1/agents/a/agentAliases/b/sessions/c/text", &json!({ "inputText": "hi" }));
+    run.finish().exits(1).says("inside the answer: slow down");
+    assert_eq!(project.files("cassettes").len(), 0);
+}

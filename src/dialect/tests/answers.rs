@@ -165,3 +165,26 @@ fn a_call_costs_its_tokens_at_each_rate_and_an_unknown_model_has_no_cost() {
     assert_eq!(cost("claude-sonnet-4-5", 200_000).as_deref(), Some("1.22325"));
     assert_eq!(cost("acme.model", 1_000), None);
 }
+
+#[test]
+fn an_answer_that_the_provider_broke_off_has_failed() {
+    let finish = |reason: &str| json!({ "choices": [{ "delta": { "content": "failed" }, "finish_reason": reason }] });
+    let stopped = json!({ "choices": [{ "finish_reason": "stop" }], "x_groq": { "error": "over capacity" } });
+    for (dialect, event) in [
+        ("openai-chat", finish("insufficient_system_resource")),
+        ("openai-chat", finish("network_error")),
+        ("openai-chat", finish("aborted")),
+        ("openai-chat", stopped),
+        ("cohere", json!({ "type": "message-end", "delta": { "finish_reason": "TIMEOUT" } })),
+        (
+            "gemini-interactions",
+            json!({ "event_type": "interaction.completed", "interaction": { "status": "failed" } }),
+        ),
+    ] {
+        assert!(
+            matches!(named(dialect).unwrap().ending(&sse(std::slice::from_ref(&event))), Ending::Failed(_)),
+            "{event}"
+        );
+    }
+    assert_eq!(named("openai-chat").unwrap().ending(&sse(&[finish("content_filter")])), Ending::Complete);
+}
