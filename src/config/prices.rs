@@ -117,6 +117,7 @@ const TABLE: &[(&str, Price)] = &[
     ("claude-fable-5-1", price(10.0, 0.25, 12.5, 50.0)),
     ("claude-fable-5-2", price(8.0, 0.2, 10.0, 40.0)),
     ("gpt-3.5-turbo", price(0.5, 0.5, 0.5, 1.5)),
+    ("gpt-3.5-turbo-0613", price(1.5, 1.5, 1.5, 2.0)),
     ("gpt-4", price(30.0, 30.0, 30.0, 60.0)),
     ("gpt-4-turbo", price(10.0, 10.0, 10.0, 30.0)),
     ("gpt-4o", price(2.5, 1.25, 2.5, 10.0)),
@@ -211,6 +212,7 @@ mod tests {
         for (model, dollars) in [
             ("gpt-4o-mini-2024-07-18", 0.15),
             ("gpt-4o-2024-05-13", 5.0),
+            ("gpt-3.5-turbo-0613", 1.5),
             ("openai/gpt-4.1", 2.0),
             ("anthropic/claude-haiku-4.5", 1.0),
             ("claude-sonnet-4-0", 3.0),

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::object::is_blank;
+use super::object::{is_blank, items};
 use crate::config::prices::Prices;
 use crate::dialect::Usage;
 use crate::wire::Document;
@@ -36,7 +36,14 @@ pub fn read(answer: &Document) -> Metered {
         // An event that is no JSON object has nothing to count.
         _ = found.skim(&mut Cursor::new(&data));
     }
-    Metered { id: found.id, model: found.model, usage: usage(&found.counts.into()) }
+    let counts = Value::from(found.counts);
+    let mut total = usage(&counts);
+    if let Some(total) = &mut total {
+        // Anthropic bills a compaction, but leaves it out of the top-level counts.
+        let compactions = items(&counts["iterations"]).iter().filter(|step| step["type"] == "compaction");
+        compactions.filter_map(usage).for_each(|step| *total += step);
+    }
+    Metered { id: found.id, model: found.model, usage: total }
 }
 
 #[derive(Default)]
@@ -129,9 +136,11 @@ fn usage(counts: &Value) -> Option<Usage> {
     let cache_apart = if counts["prompt_tokens"].is_null() { read_apart.saturating_add(written_apart) } else { 0 };
     let input = input.unwrap_or(0).saturating_add(cache_apart).saturating_add(tools_apart);
     let output = output.unwrap_or(0).saturating_add(thought_apart);
+    // Cohere has this field too, but there it is no part of the billed tokens.
+    let cached_beside = if counts["prompt_tokens"].is_null() { 0 } else { count(&["/cached_tokens"]) };
     let mut usage = Usage {
         input,
-        cached: read_apart.max(count(&[
+        cached: read_apart.max(cached_beside).max(count(&[
             "/prompt_tokens_details/cached_tokens",
             "/prompt_token_details/cached_tokens",
             "/input_tokens_details/cached_tokens",

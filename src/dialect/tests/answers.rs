@@ -188,3 +188,14 @@ fn an_answer_that_the_provider_broke_off_has_failed() {
     }
     assert_eq!(named("openai-chat").unwrap().ending(&sse(&[finish("content_filter")])), Ending::Complete);
 }
+
+#[test]
+fn counts_outside_the_usual_fields_are_added() {
+    let read = |usage| meter::read(&whole(json!({ "usage": usage }))).usage.map(|it| (it.input, it.cached, it.output));
+    let step = |kind, input, output| json!({ "type": kind, "input_tokens": input, "output_tokens": output });
+    let steps = [step("compaction", 9_000, 300), step("message", 400, 20)];
+    assert_eq!(read(json!({ "input_tokens": 400, "output_tokens": 20, "iterations": steps })), Some((9_400, 0, 320)));
+    assert_eq!(read(json!({ "prompt_tokens": 90, "completion_tokens": 5, "cached_tokens": 64 })), Some((90, 64, 5)));
+    let cohere = json!({ "billed_units": { "input_tokens": 9, "output_tokens": 5 }, "cached_tokens": 480 });
+    assert_eq!(read(cohere), Some((9, 0, 5)));
+}
