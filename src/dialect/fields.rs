@@ -16,6 +16,7 @@ pub enum Role {
 pub fn role(parent: &str, field: &str, value: &str) -> Role {
     match (parent, field) {
         (_, "tool_call_id" | "tool_use_id" | "call_id" | "toolUseId")
+        | ("caller", "tool_id")
         | (
             "tool_calls" | "functionCall" | "functionResponse" | "function_call" | "function_response" | "step"
             | "steps",
@@ -31,7 +32,7 @@ pub fn role(parent: &str, field: &str, value: &str) -> Role {
         (
             _,
             "signature" | "thoughtSignature" | "thought_signature" | "encrypted_content" | "encrypted_index"
-            | "redactedContent" | "base64" | "b64_json",
+            | "encrypted_stdout" | "redactedContent" | "base64" | "b64_json",
         )
         | ("source" | "inlineData" | "inline_data" | "input_audio" | "audio" | "reasoning_details", "data" | "bytes")
             if is_base64(value) =>
@@ -44,29 +45,32 @@ pub fn role(parent: &str, field: &str, value: &str) -> Role {
 }
 
 /// Whether a stream sends this field in pieces that the client joins.
-pub fn is_delta(field: &str) -> bool {
-    matches!(
-        field,
-        "content"
-            | "text"
-            | "delta"
-            | "arguments"
-            | "partial_json"
-            | "input"
-            | "thinking"
-            | "reasoning"
-            | "reasoning_content"
-            | "reasoning_text"
-            | "summary"
-            | "refusal"
-            | "response"
-            | "completion"
-            | "generation"
-            | "outputText"
-            | "tool_plan"
-            | "transcript"
-            | "stringValue"
-    )
+pub fn is_delta(parent: &str, field: &str) -> bool {
+    // The Assistants API's text, and the output of a hosted shell.
+    matches!((parent, field), ("text", "value") | ("delta", "stdout" | "stderr"))
+        || matches!(
+            field,
+            "content"
+                | "text"
+                | "delta"
+                | "arguments"
+                | "partial_json"
+                | "input"
+                | "thinking"
+                | "reasoning"
+                | "reasoning_content"
+                | "reasoning_text"
+                | "summary"
+                | "refusal"
+                | "response"
+                | "completion"
+                | "generation"
+                | "generated_text"
+                | "outputText"
+                | "tool_plan"
+                | "transcript"
+                | "stringValue"
+        )
 }
 
 /// Whether this field holds a finished object, in which no string is a piece of a longer one.
@@ -78,7 +82,14 @@ pub fn is_whole_object(field: &str) -> bool {
 pub fn is_channel(field: &str) -> bool {
     matches!(
         field,
-        "index" | "output_index" | "content_index" | "summary_index" | "contentBlockIndex" | "item_id" | "thought"
+        "index"
+            | "output_index"
+            | "content_index"
+            | "summary_index"
+            | "command_index"
+            | "contentBlockIndex"
+            | "item_id"
+            | "thought"
     )
 }
 
@@ -108,10 +119,10 @@ fn is_base64(value: &str) -> bool {
 }
 
 fn is_media(value: &str) -> bool {
-    /// Longer than any path, id or key that is made of the same characters.
+    /// Longer than any path, id or key that is made of the same characters, but for Bedrock's short-term keys.
     const LONG: usize = 1024;
     match value.strip_prefix("data:").and_then(|url| url.split_once(";base64,")) {
         Some((media_type, data)) => !media_type.contains(['\n', '"']) && is_base64(data),
-        None => value.len() >= LONG && is_base64(value),
+        None => value.len() >= LONG && is_base64(value) && !value.starts_with("bedrock-api-key-"),
     }
 }

@@ -109,7 +109,12 @@ impl Walk<'_> {
             Some(b'"') => {
                 let string = cursor.string()?;
                 let role = fields::role(place.parent, place.field, &string.decode());
-                self.string(string, role, Some(place.path), place.streamed && fields::is_delta(place.field));
+                self.string(
+                    string,
+                    role,
+                    Some(place.path),
+                    place.streamed && fields::is_delta(place.parent, place.field),
+                );
                 Ok(())
             }
             _ => cursor.scalar().map(drop),

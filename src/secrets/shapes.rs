@@ -16,6 +16,8 @@ enum Shape {
     Letters(usize),
     /// At least this many of those, `-` and `_`.
     Token(usize),
+    /// At least this many characters of base64.
+    Base64(usize),
     AwsKeyId,
     Jwt,
     PrivateKey,
@@ -24,7 +26,7 @@ enum Shape {
     UrlPassword,
 }
 
-use Shape::{AwsKeyId, Jwt, Letters, Parameter, PrivateKey, Token, UrlPassword};
+use Shape::{AwsKeyId, Base64, Jwt, Letters, Parameter, PrivateKey, Token, UrlPassword};
 
 const SHAPES: &[(&str, Shape)] = &[
     ("sk-", Token(20)),
@@ -42,6 +44,10 @@ const SHAPES: &[(&str, Shape)] = &[
     ("AIza", Token(30)),
     ("ya29.", Token(20)),
     ("GOCSPX-", Token(20)),
+    ("auth_tokens/", Letters(32)),
+    ("dapi", Letters(32)),
+    ("ABSK", Base64(109)),
+    ("bedrock-api-key-", Base64(64)),
     ("AKIA", AwsKeyId),
     ("ASIA", AwsKeyId),
     ("ghp_", Letters(30)),
@@ -128,6 +134,9 @@ fn measure(shape: Shape, text: &str, prefix: Range<usize>) -> Option<Range<usize
             let is_words = text[prefix.clone()] == *"sk-" && tail.split(['-', '_']).all(|word| word.len() < 16);
             (tail.len() >= least && !is_words).then(|| whole(tail))
         }
+        Base64(least) => Some(leading(rest, |c| c.is_ascii_alphanumeric() || "+/=".contains(c)))
+            .filter(|tail| tail.len() >= least)
+            .map(whole),
         AwsKeyId => {
             let tail = leading(rest, |c| c.is_ascii_alphanumeric());
             (tail.len() == 16 && !tail.contains(|c: char| c.is_ascii_lowercase())).then(|| whole(tail))

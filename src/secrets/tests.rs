@@ -54,6 +54,9 @@ fn shapes_are_found_as_whole_tokens() {
         (format!("key=sk-proj-{tail}."), "key=‹secret›."),
         (format!("密钥AIza{tail}"), "密钥‹secret›"),
         (format!(r"line\nghp_{tail}"), r"line\n‹secret›"),
+        (format!("ABSK{tail}+{tail}/{tail}= ok"), "‹secret› ok"),
+        (format!("bedrock-api-key-{tail}/{tail}== ok"), "‹secret› ok"),
+        (format!("auth_tokens/{tail} dapi{}", "0f".repeat(16)), "‹secret› ‹secret›"),
         (format!("AKIA{} ok", "A2".repeat(8)), "‹secret› ok"),
         (format!("eyJ{tail}.eyJ{tail}.{tail}."), "‹secret›."),
         (format!("https://x.test/a?se=1&sig={tail}%3D&sp=r"), "https://x.test/a?se=1&sig=‹secret›&sp=r"),
@@ -83,11 +86,14 @@ fn credentials_are_learned_from_headers() {
         ("authorization", "Basic dXNlcjphLWxvbmctcGFzc3dvcmQ="),
         ("x-goog-api-key", "goog-0123456789"),
         ("cookie", "theme=solarized-light; session=cookie-0123456789"),
+        ("api_key", "under-0123456789"),
+        ("token", "bare-0123456789"),
         ("idempotency-key", "retry-0123456789"),
     ];
     let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
     let gate = gate(&[]);
     gate.learn(credentials::in_headers(&headers));
+    assert_eq!(&*gate.scrub("under-0123456789 bare-0123456789"), "‹secret› ‹secret›");
     assert_eq!(
         &*gate.scrub("a-long-password goog-0123456789 cookie-0123456789 solarized-light retry-0123456789"),
         "‹secret› ‹secret› ‹secret› solarized-light retry-0123456789"

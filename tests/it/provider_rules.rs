@@ -117,3 +117,34 @@ fn an_aws_exception_frame_is_not_stored_in_any_api() {
     run.finish().exits(1).says("inside the answer: slow down");
     assert_eq!(project.files("cassettes").len(), 0);
 }
+
+#[test]
+fn a_secret_is_taken_out_of_each_field_that_is_streamed_in_pieces() {
+    let shapes: [fn(&str) -> serde_json::Value; 3] = [
+        |piece| json!({ "delta": { "content": [{ "index": 0, "text": { "value": piece } }] } }),
+        |piece| json!({ "results": [{ "generated_text": piece }] }),
+        |piece| json!({ "command_index": 0, "delta": { "stdout": piece } }),
+    ];
+    for shape in shapes {
+        let mut project = Project::new();
+        project.set("DB_PASSWORD", "canary-split-in-two");
+        project
+            .provider
+            .will([Reply::stream(["canary-spl", "it-in-two"].map(|piece| format!("data: {}\n\n", shape(piece))))]);
+        let run = project.run(&[]);
+        run.post("/openai/v1/threads/runs", &json!({ "stream": true }));
+        run.finish().passes();
+        let stored: String = project.files("cassettes").into_values().collect();
+        assert!(stored.contains("secret") && !stored.contains("canary"), "{stored}");
+    }
+}
+
+#[test]
+fn a_key_as_long_as_an_image_is_still_a_secret() {
+    let project = Project::new();
+    project.provider.will([says("A")]);
+    let run = project.run(&[]);
+    run.post(CHAT, &ask(&format!("bedrock-api-key-{}", "Q2FuYXJ5".repeat(200))));
+    run.finish().passes();
+    assert!(project.files("cassettes").values().all(|text| !text.contains("Q2FuYXJ5")));
+}
