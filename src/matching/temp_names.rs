@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Match, Regex};
 
 use super::slot::{Kind, Slot};
 use crate::rewrite::Hit;
@@ -10,11 +10,16 @@ use crate::rewrite::Hit;
 /// A whole name, before any extension: Python's tempfile, mktemp, Rust's tempfile, Go's `t.TempDir`, JUnit, Ruby's
 /// `mktmpdir`, and Node's tmp.
 const WHOLE: &str = concat!(
-    r"^(?<name>tmp[a-z0-9_]{8}|tmp\.[A-Za-z0-9]{8,10}|\.tmp[A-Za-z0-9]{6}|Test[A-Za-z0-9_]*?[0-9]{6,10}|junit-?[0-9]{10,20}",
+    r"^(?<name>tmp[a-z0-9_]{8}|tmp\.[A-Za-z0-9]{8,10}|\.tmp[A-Za-z0-9]{6}|Test[A-Za-z0-9_.-]*?[0-9]{6,10}|junit-?[0-9]{10,20}",
     r"|d[0-9]{8}-[0-9]+-[a-z0-9]{4,7}|tmp-[0-9]+-[A-Za-z0-9]{12})(?:\.[A-Za-z0-9.]+)?$"
 );
-/// After a prefix of the caller's choosing: Python's eight characters, `mkdtemp`'s six, and Go's or Java's number.
-const SUFFIX: &str = r"^(?:[A-Za-z.][A-Za-z0-9_.-]*?[-_.](?<name>[a-z0-9_]{8}|[A-Za-z0-9]{6})|[A-Za-z_.-]*(?<number>[0-9]{9,20}))(?:\.[a-z0-9]{1,5})?$";
+/// After a prefix of the caller's choosing: Ruby's date, process id and random word; Python's eight characters or
+/// `mkdtemp`'s six; and Go's or Java's number.
+const SUFFIX: &str = concat!(
+    r"^(?:[A-Za-z_.-]*(?<dated>20[0-9]{6}-(?<process>[0-9]+)-(?<word>[a-z0-9]{4,7}))",
+    r"|[A-Za-z.][A-Za-z0-9_.-]*?[-_.](?<name>[a-z0-9_]{8}|[A-Za-z0-9]{6})",
+    r"|[A-Za-z_.-]*(?<number>[0-9]{6,20}))(?:\.[a-z0-9]{1,5})?$"
+);
 /// The user, the run's number, xdist's worker and the test's own numbered folder.
 const PYTEST: &str = r"^(?:pytest-of-[A-Za-z0-9_.@-]+[/\\]+)?pytest-[0-9]+(?:[/\\]+popen-gw[0-9]+)?(?:[/\\]+[A-Za-z0-9_]*[0-9](?-u:\b))?";
 
@@ -39,10 +44,7 @@ pub fn after(text: &str, mut at: usize, in_temp: bool) -> Vec<Hit<Slot>> {
         } else if let Some(name) = whole.captures(component).and_then(|groups| groups.name("name")) {
             Some((name, in_temp || looks_random(&name.as_str()["tmp".len()..])))
         } else {
-            let groups = suffix.captures(component).filter(|_| in_temp && is_first);
-            let name =
-                groups.as_ref().and_then(|groups| groups.name("name")).map(|name| (name, looks_random(name.as_str())));
-            name.or_else(|| Some((groups?.name("number")?, true)))
+            suffix.captures(component).filter(|_| in_temp && is_first).and_then(|groups| after_prefix(&groups))
         };
         if let Some((name, random)) = found {
             let slot = Slot { kind: Kind::TempName { random }, value: name.as_str().to_owned() };
@@ -52,6 +54,16 @@ pub fn after(text: &str, mut at: usize, in_temp: bool) -> Vec<Hit<Slot>> {
         is_first = false;
     }
     hits
+}
+
+/// The part that [`SUFFIX`] found, and whether it is surely random.
+fn after_prefix<'a>(groups: &Captures<'a>) -> Option<(Match<'a>, bool)> {
+    if let Some(dated) = groups.name("dated") {
+        return Some((dated, groups["process"].len() > 2 || looks_random(&groups["word"])));
+    }
+    let name = groups.name("name").map(|name| (name, looks_random(name.as_str())));
+    // One in forty of Go's numbers is as short as a date.
+    name.or_else(|| groups.name("number").map(|number| (number, number.len() > 8)))
 }
 
 /// Whether `name` is unlike words that a person would choose, with or without a year before or a number after them.

@@ -86,6 +86,9 @@ fn the_random_part_of_a_temp_path_is_bound_and_a_chosen_name_is_not() {
         ("/tmp/agent-x7Kp2Q/a", "/tmp/agent-abcdef/a"),
         ("/tmp/run_4k2j_x9q/a", "/tmp/run_mm31zp0a/a"),
         ("/tmp/TestEdit2841961043/001", "/tmp/TestEdit93318870/001"),
+        ("/tmp/TestEditgpt-4.1-mini2841961043/001", "/tmp/TestEditgpt-4.1-mini93318870/001"),
+        ("/tmp/agent2841961043/a", "/tmp/agent93318870/a"),
+        ("/tmp/upload20270102-4821-k3x9ab.csv", "/tmp/upload20270915-7-1qzw0de.csv"),
         ("/tmp/pytest-of-dev/pytest-7/test_edit0/a", "/tmp/pytest-of-runner/pytest-0/popen-gw3/test_edit1/a"),
         ("/home/dev/shop/out/tmpab12_x9q", "/ci/work/out/tmpabcdefgh"),
     ] {
@@ -97,6 +100,8 @@ fn the_random_part_of_a_temp_path_is_bound_and_a_chosen_name_is_not() {
         ("/tmp/hello.txt", "/tmp/world.txt"),
         ("/tmp/report-weekly", "/tmp/report-yearly"),
         ("/tmp/data_20240101.csv", "/tmp/data_20240102.csv"),
+        ("/tmp/data20240101.csv", "/tmp/data20240102.csv"),
+        ("/tmp/notes20240101-1-draft.txt", "/tmp/notes20240101-2-final.txt"),
         ("/tmp/sales-q12024.csv", "/tmp/sales-q22024.csv"),
         ("/home/dev/shop/tmp_helpers.py", "/ci/work/tmp_testing.py"),
         ("/tmp/tmpab12_x9q/a /tmp/tmpab12_x9q/b", "/tmp/tmp00000001/a /tmp/tmp00000002/b"),
