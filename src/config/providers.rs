@@ -43,13 +43,15 @@ impl Provider {
         self.host == Some(host) || self.other_hosts.iter().any(|pattern| fits(pattern, host))
     }
 
-    /// A base URL variable's value as a whole URL. `OLLAMA_HOST` may leave out the scheme and the port.
+    /// A base URL variable's value as a whole URL. `OLLAMA_HOST` may leave out the scheme, the host and the port.
     pub(super) fn spell_out(&self, value: &str) -> String {
-        match self.name {
-            "ollama" if !value.contains(':') => format!("http://{value}:11434"),
-            "ollama" if !value.contains("://") => format!("http://{value}"),
-            _ => value.to_owned(),
+        if self.name != "ollama" || value.contains("://") {
+            return value.to_owned();
         }
+        let (authority, path) = value.split_at(value.find('/').unwrap_or(value.len()));
+        let (host, port) =
+            authority.rsplit_once(':').filter(|_| !authority.ends_with(']')).unwrap_or((authority, "11434"));
+        format!("http://{}:{port}{path}", if host.is_empty() { "127.0.0.1" } else { host })
     }
 }
 
@@ -57,13 +59,13 @@ pub const OLLAMA_HOST: &str = "localhost:11434";
 
 pub const PROVIDERS: &[Provider] = &[
     Provider::at("openai", "api.openai.com", "/v1")
+        .also(&["*.api.openai.com"])
         .urls(&["OPENAI_BASE_URL", "OPENAI_API_BASE"])
         .keys(&["OPENAI_API_KEY", "CODEX_API_KEY"]),
-    Provider::at("anthropic", "api.anthropic.com", "").urls(&["ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL"]).keys(&[
-        "ANTHROPIC_API_KEY",
-        "ANTHROPIC_AUTH_TOKEN",
-        "CLAUDE_CODE_OAUTH_TOKEN",
-    ]),
+    Provider::at("anthropic", "api.anthropic.com", "")
+        .also(&["aws-external-anthropic.*.api.aws", "claude.googleapis.com"])
+        .urls(&["ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL"])
+        .keys(&["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"]),
     Provider::at("gemini", "generativelanguage.googleapis.com", "").urls(&["GOOGLE_GEMINI_BASE_URL"]).keys(&[
         "GEMINI_API_KEY",
         "GOOGLE_API_KEY",
@@ -73,11 +75,13 @@ pub const PROVIDERS: &[Provider] = &[
         .also(&["*-aiplatform.googleapis.com", "aiplatform.*.rep.googleapis.com"])
         .urls(&["GOOGLE_VERTEX_BASE_URL"]),
     Provider::across("azure", &["*.openai.azure.com", "*.services.ai.azure.com", "*.cognitiveservices.azure.com"])
-        .keys(&["AZURE_OPENAI_API_KEY", "AZURE_API_KEY", "AZURE_OPENAI_AD_TOKEN"]),
+        .keys(&["AZURE_OPENAI_API_KEY", "AZURE_API_KEY", "AZURE_OPENAI_AD_TOKEN", "ANTHROPIC_FOUNDRY_API_KEY"]),
     Provider::across("bedrock", &["bedrock*.amazonaws.com", "bedrock*.api.aws"])
         .urls(&["AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "ANTHROPIC_BEDROCK_BASE_URL"])
         .keys(&["AWS_BEARER_TOKEN_BEDROCK"]),
-    Provider::at("mistral", "api.mistral.ai", "").also(&["codestral.mistral.ai"]).keys(&["MISTRAL_API_KEY"]),
+    Provider::at("mistral", "api.mistral.ai", "")
+        .also(&["codestral.mistral.ai", "api.*.mistral.ai"])
+        .keys(&["MISTRAL_API_KEY"]),
     Provider::at("cohere", "api.cohere.com", "")
         .also(&["api.cohere.ai"])
         .urls(&["CO_API_URL"])
@@ -136,4 +140,29 @@ pub fn is_host(name: &str) -> bool {
     let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || ".-_:[]".contains(c));
     let dotted = name.contains(['.', ':']) && !name.starts_with(['.', ':']);
     plain && (dotted || name == "localhost") && name.parse::<http::uri::Authority>().is_ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_regional_hosts_that_sdks_choose_belong_to_their_provider() {
+        let hosts = ["eu.api.openai.com", "api.eu.mistral.ai", "aws-external-anthropic.us-east-1.api.aws"];
+        assert_eq!(hosts.map(label), ["openai", "mistral", "anthropic"]);
+    }
+
+    #[test]
+    fn ollamas_variable_is_read_as_its_sdk_reads_it() {
+        for (value, url) in [
+            ("gpu.test", "http://gpu.test:11434"),
+            ("gpu.test/llm", "http://gpu.test:11434/llm"),
+            (":5678", "http://127.0.0.1:5678"),
+            ("[::1]", "http://[::1]:11434"),
+            ("[::1]:5678/llm", "http://[::1]:5678/llm"),
+            ("https://gpu.test", "https://gpu.test"),
+        ] {
+            assert_eq!(named("ollama").unwrap().spell_out(value), url);
+        }
+    }
 }
