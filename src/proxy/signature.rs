@@ -41,7 +41,8 @@ impl<'a> Signed<'a> {
         };
         let (lines, names): (String, _) = (names.iter().map(line).collect(), names.join(";"));
         let payload = header(headers, "x-amz-content-sha256").map_or_else(|| digest(request.body()), str::to_owned);
-        let (path, query) = (canonical_path(request.uri().path()), canonical_query(request.uri().query()));
+        let (path, query) = (request.uri().path(), canonical_query(request.uri().query()));
+        let path = if self.scope.split('/').nth(2) == Some("s3") { path.to_owned() } else { canonical_path(path) };
         let canonical = format!("{}\n{path}\n{query}\n{lines}\n{names}\n{payload}", request.method());
 
         let Self { key_id, scope, .. } = self;
@@ -91,12 +92,18 @@ fn digest(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
-/// The path is encoded a second time, as every service but S3 asks.
+/// The path is normalised and encoded a second time, as every service but S3 asks.
 fn canonical_path(path: &str) -> String {
-    path.split('/')
-        .map(|segment| percent_encode(segment.as_bytes(), RESERVED).to_string())
-        .collect::<Vec<_>>()
-        .join("/")
+    let mut segments = Vec::new();
+    for segment in path.split('/') {
+        match segment {
+            "" | "." => {}
+            ".." => drop(segments.pop()),
+            _ => segments.push(percent_encode(segment.as_bytes(), RESERVED).to_string()),
+        }
+    }
+    segments.extend(path.ends_with('/').then(String::new));
+    format!("/{}", segments.join("/"))
 }
 
 fn canonical_query(query: Option<&str>) -> String {
@@ -106,4 +113,29 @@ fn canonical_query(query: Option<&str>) -> String {
     let mut pairs: Vec<_> = pairs.map(|(name, value)| (encode(name), encode(value))).collect();
     pairs.sort();
     pairs.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join("&")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The expected signatures are botocore's.
+    #[test]
+    fn a_request_is_signed_as_the_sdk_signs_it() {
+        for (service, path, signature) in [
+            (
+                "bedrock",
+                "/model/a%3A0%2Fb/invoke?b=x%20y&a=1&a-b",
+                "eb9384c4efa0797800e26efcf22343741488642362aeb5dad2e8330791405f67",
+            ),
+            ("bedrock", "/a//b/./c/../d/", "87dd823840151d617ca100de0b87605ea1aea5c4b8c74fbb98834aef371e993d"),
+            ("s3", "/a%20b//c", "9671b8dfd489310aca687ac67312d629c11cd19e8a3ac0781c2c2b58abc22d7d"),
+        ] {
+            let scope = format!("20270102/us-east-1/{service}/aws4_request");
+            let signed = Signed { key_id: "id", scope: &scope, region: "us-east-1", headers: "host;x-amz-date" };
+            let request = Request::post(path).header("host", "h.test").header("x-amz-date", "20270102T080000Z");
+            let authorization = signed.authorization(&request.body("{}".into()).unwrap(), "secret");
+            assert!(authorization.ends_with(signature), "{path}");
+        }
+    }
 }

@@ -153,6 +153,10 @@ mod tests {
             ]
         };
         assert_eq!(["0", "10", "500"].map(|left| wait(200, &openai(left))), [Some(60_000), Some(3000), None]);
+        for (span, millis) in [("120ms", 120), ("7.66s", 7660), ("1m59.56s", 119_560)] {
+            let spent = [("x-ratelimit-remaining-requests", "0"), ("x-ratelimit-reset-requests", span)];
+            assert_eq!(wait(200, &spent), Some(millis));
+        }
         let reset = ("anthropic-ratelimit-requests-reset", "2027-01-02T08:00:07Z");
         assert_eq!(wait(200, &[("anthropic-ratelimit-requests-remaining", "0"), reset]), Some(7000));
         assert_eq!(wait(200, &[("x-ratelimit-remaining", "0"), ("x-ratelimit-reset", "1798876802000")]), Some(2000));
