@@ -49,7 +49,7 @@ pub struct Args {
     #[arg(long, group = "action")]
     list: bool,
 
-    /// How many scenarios run at once [default: the number of cores]
+    /// How many scenarios run at once [default: the number of cores, but at least 4]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroUsize>,
 

@@ -118,7 +118,7 @@ fn cryptography() -> Arc<rustls::crypto::CryptoProvider> {
 }
 
 /// An error with its causes, which hyper and rustls keep out of their own messages.
-fn describe(error: &(dyn std::error::Error + 'static)) -> String {
+pub(crate) fn describe(error: &(dyn std::error::Error + 'static)) -> String {
     let mut causes: Vec<_> =
         std::iter::successors(Some(error), |error| error.source()).map(|e| e.to_string()).collect();
     causes.dedup();

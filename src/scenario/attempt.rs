@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use futures_util::FutureExt;
+
 use super::account::{self, Teller};
 use super::drive::{Driver, Ran, Trouble};
 use super::matchers::{Ungraded, Unmet};
 use super::process::Process;
-use super::runner::{Job, blocking};
+use super::runner::Job;
 use super::service::Port;
 use super::workspace::{Change, Snapshot, Workspace};
 use super::{grader, judge, variables};
@@ -15,7 +17,7 @@ use crate::app::goldens::Wanted;
 use crate::app::{Keys, OpenScope, spellings};
 use crate::config::units::{Budget, Time};
 use crate::report::suite::{Failure, Used};
-use crate::scope::Options;
+use crate::scope::{Options, Scope, blocking};
 
 type Error = Box<dyn std::error::Error + Send + Sync>;
 
@@ -163,7 +165,7 @@ impl Job {
         &self,
         ran: Ran,
         workspace: Option<(Workspace, Snapshot)>,
-        scope: &crate::scope::Scope,
+        scope: &Scope,
         port: Option<u16>,
     ) -> Result<Judged, Error> {
         let (scenario, root, teller) = (&self.case.file.scenario, &self.session.project.config.root, self.teller());
@@ -205,7 +207,7 @@ impl Job {
             let text = crate::matching::labels::renumber(&graded.seat.scope.label(&text));
             let asked = tokio::select! {
                 asked = tokio::time::timeout(timeout, grade.ask(&text, &open.url, variable)) => asked.ok(),
-                Ok(()) = stopping.changed() => {
+                true = stopping.wait_for(|stops| *stops > 0).map(|stop| stop.is_ok()) => {
                     attempt.ending = Ending::Interrupted;
                     break;
                 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::attempt::{Attempt, Ending};
-use super::runner::{Job, blocking};
+use super::runner::Job;
 use super::suite::Case;
 use super::workspace::Produce;
 use crate::app::goldens::Wanted;
@@ -12,7 +12,7 @@ use crate::app::{self, Keys, Verdict};
 use crate::config::Mode;
 use crate::config::units::Time;
 use crate::report::suite::{Failure, Outcome, ScopeOutcome, Status};
-use crate::scope::Finding;
+use crate::scope::{Finding, blocking};
 
 pub struct Finished {
     pub outcome: Outcome,
@@ -22,6 +22,11 @@ pub struct Finished {
 
 impl Case {
     pub fn skipped(&self, why: impl Into<String>) -> Outcome {
+        Outcome { note: Some(why.into()), ..self.outcome() }
+    }
+
+    /// With its labels, and as yet no result.
+    pub fn outcome(&self) -> Outcome {
         let scenario = &self.file.scenario;
         Outcome {
             name: self.name.clone(),
@@ -29,7 +34,6 @@ impl Case {
             category: self.category().map(str::to_owned),
             tags: scenario.tags.clone(),
             covers: scenario.covers.clone(),
-            note: Some(why.into()),
             ..Outcome::default()
         }
     }
@@ -80,7 +84,7 @@ impl Job {
                 break;
             }
         }
-        let mut outcome = Outcome { note: None, ..self.case.skipped("") };
+        let mut outcome = self.case.outcome();
         if trials.is_some() {
             add_note(&mut outcome, format!("{passes} of {} trials passed, {needed} needed", attempts.len()));
         }

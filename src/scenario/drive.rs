@@ -19,7 +19,7 @@ use super::service::{self, Port, Response};
 use super::subject::Subject;
 use crate::app::Environment;
 use crate::config::units::Time;
-use crate::scope::Scope;
+use crate::scope::{Scope, blocking};
 
 /// Why a scenario did not get to its end.
 #[derive(Debug, Clone)]
@@ -65,7 +65,7 @@ pub struct Driver<'a> {
     pub environment: Environment,
     /// A service's own.
     pub port: Option<Port>,
-    pub stopping: watch::Receiver<bool>,
+    pub stopping: watch::Receiver<usize>,
 }
 
 impl Trouble {
@@ -91,7 +91,11 @@ impl Driver<'_> {
     }
 
     /// Gives `work` the scenario's time, which stands still while its calls wait for a rate limit.
-    async fn in_time<T>(&self, heeds_stop: bool, work: impl Future<Output = Result<T, Trouble>>) -> Result<T, Trouble> {
+    async fn in_time<T>(
+        &self,
+        stops_ignored: usize,
+        work: impl Future<Output = Result<T, Trouble>>,
+    ) -> Result<T, Trouble> {
         let (started, waited_before, mut stopping) = (Instant::now(), self.scope.waited(), self.stopping.clone());
         let deadline = || started + self.scenario.timeout() + (self.scope.waited() - waited_before);
         let expiry = async {
@@ -101,7 +105,7 @@ impl Driver<'_> {
         };
         tokio::select! {
             biased;
-            Ok(_) = stopping.wait_for(|stop| *stop), if heeds_stop => Err(Trouble::Interrupted),
+            Ok(_) = stopping.wait_for(|stops| *stops > stops_ignored) => Err(Trouble::Interrupted),
             done = work => done,
             () = expiry => Err(Trouble::at(&["timeout"], format!("timed out after {}", Time(self.scenario.timeout())))),
         }
@@ -110,7 +114,7 @@ impl Driver<'_> {
     /// Runs `setup` or `teardown`. What it leaves running lasts as long as the returned process.
     pub async fn aside(&self, key: &str, line: &str) -> Result<Process, Trouble> {
         let mut process = self.start(key, line, false).await?;
-        let ended = self.in_time(key == "setup", process.exit().map(Ok)).await;
+        let ended = self.in_time(usize::from(key == "teardown"), process.exit().map(Ok)).await;
         if ended.is_ok() && process.status() == Some(0) {
             return Ok(process);
         }
@@ -139,7 +143,7 @@ impl Driver<'_> {
             ran.whole.calls = 0..self.scope.settled().await;
             Ok(())
         };
-        ran.trouble = self.in_time(true, work).await.err();
+        ran.trouble = self.in_time(0, work).await.err();
         if let Some(trouble) = &mut ran.trouble {
             ran.whole.duration = started.elapsed();
             process.stop().await;
@@ -229,9 +233,7 @@ impl Driver<'_> {
                 Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
                     Subject::Missing("there is no such file")
                 }
-                Err(error) if error.kind() == io::ErrorKind::IsADirectory => {
-                    super::runner::blocking(move || listing(&path)).await
-                }
+                Err(error) if error.kind() == io::ErrorKind::IsADirectory => blocking(move || listing(&path)).await,
                 Err(error) => Subject::Unreadable(error.to_string()),
             });
         }

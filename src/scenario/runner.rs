@@ -15,14 +15,15 @@ use crate::app::{Keys, Session, Verdict};
 use crate::config::Mode;
 use crate::report::suite::terminal::Progress;
 use crate::report::suite::{Outcome, Status};
+use crate::scope::blocking;
 
 pub struct Runner<'a> {
     pub session: &'a Arc<Session>,
     pub suite: &'a Suite,
     pub jobs: usize,
     pub fail_fast: bool,
-    /// Turns true when the run is to end early.
-    pub stopping: watch::Receiver<bool>,
+    /// How often the run has been asked to stop. The first time spares tear-downs.
+    pub stopping: watch::Receiver<usize>,
 }
 
 #[derive(Default)]
@@ -42,7 +43,7 @@ pub(super) struct Job {
     /// Whether another case waits for this one's files.
     pub is_needed: bool,
     pub keys: Keys,
-    pub stopping: watch::Receiver<bool>,
+    pub stopping: watch::Receiver<usize>,
 }
 
 impl Runner<'_> {
@@ -52,7 +53,7 @@ impl Runner<'_> {
         let (mut results, mut produced) = (Results::default(), HashMap::<usize, Arc<Produce>>::new());
         loop {
             while running.len() < self.jobs
-                && !*self.stopping.borrow()
+                && *self.stopping.borrow() == 0
                 && let Some(index) = schedule.start_next()
             {
                 let needed = cases[index].needs.iter().filter_map(|need| produced.get(need).cloned()).collect();
@@ -108,15 +109,5 @@ impl Job {
             }
         }
         Box::pin(Arc::new(self).run()).await
-    }
-}
-
-/// Runs work that reads or writes files, or takes long, off the runtime's threads.
-pub(super) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
-        Ok(result) => result,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        // The runtime is shutting down, and will drop this task.
-        Err(Err(_)) => std::future::pending().await,
     }
 }

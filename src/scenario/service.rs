@@ -11,6 +11,7 @@ use hyper_util::rt::TokioExecutor;
 use parking_lot::Mutex;
 
 use super::process::MOST_OUTPUT;
+use crate::proxy::describe;
 
 const POLLING: Duration = Duration::from_millis(15);
 
@@ -63,9 +64,9 @@ pub async fn await_ready(url: &Uri, awaiting: &mut String) {
 
 /// Reads the whole answer, or up to the end of the event or line that holds `until`.
 pub async fn send(request: http::request::Builder, body: Bytes, until: Option<&str>) -> Result<Response, String> {
-    let request = request.body(Full::new(body)).map_err(|error| causes(&error))?;
+    let request = request.body(Full::new(body)).map_err(|error| describe(&error))?;
     let client = Client::builder(TokioExecutor::new()).pool_max_idle_per_host(0).build_http();
-    let (head, mut body) = client.request(request).await.map_err(|error| causes(&error))?.into_parts();
+    let (head, mut body) = client.request(request).await.map_err(|error| describe(&error))?.into_parts();
     let is_sse = head.headers.get("content-type").is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"));
     let mut bytes = Vec::new();
     loop {
@@ -74,7 +75,7 @@ pub async fn send(request: http::request::Builder, body: Bytes, until: Option<&s
             break;
         }
         let Some(frame) = body.frame().await else { break };
-        bytes.extend(frame.map_err(|error| causes(&error))?.into_data().unwrap_or_default());
+        bytes.extend(frame.map_err(|error| describe(&error))?.into_data().unwrap_or_default());
         if bytes.len() > MOST_OUTPUT {
             return Err(format!("the answer is larger than {} MiB", MOST_OUTPUT >> 20));
         }
@@ -91,9 +92,4 @@ fn end_of(bytes: &[u8], text: &str, is_sse: bool) -> Option<usize> {
     let endings: &[&str] = if is_sse { &["\n\n", "\n\r\n"] } else { &["\n"] };
     let end = |ending: &&str| Some(start + memchr::memmem::find(&bytes[start..], ending.as_bytes())? + ending.len());
     endings.iter().filter_map(end).min()
-}
-
-fn causes(error: &dyn std::error::Error) -> String {
-    let chain = std::iter::successors(Some(error), |error| error.source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }

@@ -11,6 +11,7 @@ use tokio::time::{Instant, sleep_until};
 use super::asked::Asked;
 use super::{Received, Reply, Scope, Spend};
 use crate::config::units::{Budget, Dollars};
+use crate::golden::transcript::plural;
 use crate::wire::Document;
 
 /// A limit that lifts later than this is a quota, which is better reported than waited for.
@@ -93,7 +94,7 @@ fn reached(budget: Budget, calls: u64, spend: &Spend) -> Option<(String, Option<
     let stopped = |budget| format!("a call to a provider was stopped: the budget of {budget}");
     match budget {
         Budget { calls: Some(most), .. } if calls >= most => {
-            Some((stopped(format!("{most} call{} is used up", if most == 1 { "" } else { "s" })), None))
+            Some((stopped(format!("{} is used up", plural(most as usize, "call"))), None))
         }
         Budget { dollars: Some(most), .. } if Dollars(spend.dollars) >= most => {
             Some((stopped(format!("{most} is used up")), None))

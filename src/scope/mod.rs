@@ -69,6 +69,16 @@ pub struct Settings {
     pub zone: TimeZone,
 }
 
+/// Runs work that reads or writes files, or takes long, off the runtime's threads.
+pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+        Ok(result) => result,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and will drop this task.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}
+
 pub type BadRule = BadPattern;
 
 /// What all the scopes of one process share.
@@ -229,15 +239,9 @@ impl Scope {
         Ledger { calls, near, used: used.collect(), ..state.tally.ledger(&self.name, &self.engine.settings) }
     }
 
-    /// Runs work that reads or writes files, or takes long, off the runtime's threads.
     async fn blocking<T: Send + 'static>(self: &Arc<Self>, work: impl FnOnce(&Arc<Self>) -> T + Send + 'static) -> T {
         let scope = self.clone();
-        match tokio::task::spawn_blocking(move || work(&scope)).await.map_err(tokio::task::JoinError::try_into_panic) {
-            Ok(result) => result,
-            Err(Ok(panic)) => std::panic::resume_unwind(panic),
-            // The runtime is shutting down, and will drop this task.
-            Err(Err(_)) => std::future::pending().await,
-        }
+        blocking(move || work(&scope)).await
     }
 
     fn finder(&self, client: Option<&str>) -> Finder<'_> {

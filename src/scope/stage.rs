@@ -14,6 +14,7 @@ use super::decide::refusal_status;
 use super::script::{Fault, Turn, When};
 use super::{Decision, End, Finding, Received, Reply, ReplyBody, Scope, Source};
 use crate::dialect::{self, Dialect, Written};
+use crate::golden::transcript::plural;
 use crate::matching::Digest;
 use crate::wire::{Document, Framing, json};
 
@@ -120,7 +121,7 @@ impl Scope {
         let is_next = |(turn, played): &(Turn, Played)| *played != Played::Wholly && fits(&turn.when, asked, body);
         let Some(index) = turns.iter().position(is_next) else {
             let why = if left { "has no turn left whose `when` fits" } else { "is used up" };
-            return Err(format!("the script of {count} turn{} {why}, at {}", plural(count), asked.line()));
+            return Err(format!("the script of {} {why}, at {}", plural(count, "turn"), asked.line()));
         };
         let (turn, played) = &mut turns[index];
         let as_is = |kind: &str, framing, text| {
@@ -188,18 +189,15 @@ impl Scope {
         let turns = (1..).zip(stage.script.iter().flatten()).filter(|(_, (_, played))| *played == Played::Not);
         let turns: Vec<String> = turns.map(|(number, _): (usize, _)| number.to_string()).collect();
         if !turns.is_empty() {
-            let message = format!("the script has turns left over: turn{} {}", plural(turns.len()), turns.join(", "));
+            let message =
+                format!("the script has {} left over: number {}", plural(turns.len(), "turn"), turns.join(", "));
             self.report(Finding::Other { message, fix: None });
         }
         for (number, Lurking { seen, .. }) in (1..).zip(stage.faults).filter(|(_, lurking)| !lurking.happened) {
-            let message = format!("fault {number} never happened; it saw {seen} request{}", plural(seen));
+            let message = format!("fault {number} never happened; it saw {}", plural(seen, "request"));
             self.report(Finding::Other { message, fix: None });
         }
     }
-}
-
-fn plural(count: usize) -> &'static str {
-    if count == 1 { "" } else { "s" }
 }
 
 fn fits(when: &Option<When>, asked: &Asked, body: &Value) -> bool {

@@ -9,6 +9,7 @@ mod help;
 mod import;
 mod layers;
 mod library;
+mod layers;
 mod matching;
 mod provider_rules;
 mod recording;

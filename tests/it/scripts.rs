@@ -66,7 +66,7 @@ fn a_used_up_script_leftover_turns_and_an_idle_fault_are_findings() {
     server.stop().exits(1).says("is used up");
     let server = Scripted::serve(&project, "script: [{ text: a }, { text: b }]\nfaults: { call: 2, status: 500 }");
     server.post(CHAT, &ask("a"));
-    server.stop().exits(1).says("left over: turn 2").says("fault 1 never happened");
+    server.stop().exits(1).says("1 turn left over: number 2").says("fault 1 never happened");
 }
 
 #[test]

@@ -161,7 +161,7 @@ MEANINGS = {
         *("InternalServerError", "InternalServerException", "ServerError 500 INTERNAL"),
         *("APIError", "APIStatusError", "OpenAIError", "EventStreamError"),
     ),
-    "connection lost": ("APIConnectionError", "RemoteProtocolError", "ProtocolError", "ResponseStreamingError"),
+    "connection lost": ("APIConnectionError", "RemoteProtocolError", "ProtocolError", "ConnectionClosedError"),
     "timeout": ("APITimeoutError", "ReadTimeout", "ReadTimeoutError"),
 }
 

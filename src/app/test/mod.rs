@@ -19,6 +19,8 @@ use crate::secrets::{Gate, Scrubbed};
 
 /// In the state folder: the names of the scenarios for `--failed`.
 const FAILED: &str = "failed.json";
+/// Scenarios spend much of their time waiting, so even one core runs several.
+const FEWEST_JOBS: usize = 4;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -86,7 +88,7 @@ impl Test {
 
     pub fn list(&self, project: &Project) -> Result<Status, Error> {
         let Selection { suite, cases, .. } = self.select(project)?;
-        let listed = cases.iter().map(|case| &suite.cases[*case]).map(|case| (case.skipped(""), case.description()));
+        let listed = cases.iter().map(|case| &suite.cases[*case]).map(|case| (case.outcome(), case.description()));
         console::out(&project.gate.scrub(&terminal::list(listed)));
         Ok(Status::Passed)
     }
@@ -106,8 +108,9 @@ impl Test {
         session.environment(&session.default_scope(), Keys::Usual)?;
         let Project { config, gate, .. } = &session.project;
 
-        let (stop, stopping) = tokio::sync::watch::channel(false);
-        let jobs = config.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from);
+        let (stop, stopping) = tokio::sync::watch::channel(0);
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        let jobs = config.jobs.map_or_else(|| cores().max(FEWEST_JOBS), usize::from);
         let runner = Runner { session: &session, suite: &suite, jobs, fail_fast: self.fail_fast, stopping };
         let mut progress = Progress::new(gate.clone(), cases.len(), config.ci, self.outputs.printer());
         let mut interrupted = None;
@@ -117,11 +120,8 @@ impl Test {
                 tokio::select! {
                     results = &mut running => break results,
                     signal = signals.next() => {
-                        // The first signal lets tear-downs run. After a second, dropping the tasks ends their trees.
-                        if let Some(status) = interrupted.replace(Status::Command(signals::exit_status(signal))) {
-                            return Ok(status);
-                        }
-                        stop.send_replace(true);
+                        interrupted = Some(Status::Command(signals::exit_status(signal)));
+                        stop.send_modify(|stops| *stops += 1);
                         session.abandon();
                     }
                 }

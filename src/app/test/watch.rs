@@ -22,7 +22,7 @@ impl Test {
         let reports: Vec<PathBuf> = reports.collect::<Result<_, _>>()?;
         // No scenario runs meanwhile, so this may block.
         let look = || stamps(&first.config.root, &reports);
-        let mut written_by_runs = BTreeSet::new();
+        let (mut written_by_runs, mut was_edited) = (BTreeSet::new(), false);
         loop {
             let before = look();
             let ran = match Project::find() {
@@ -43,7 +43,7 @@ impl Test {
                 .filter(|(path, stamp)| before.get(*path) != Some(stamp))
                 .map(|(path, _)| path.clone())
                 .collect();
-            let was_edited = written_by_runs.is_empty() && !changed.is_empty();
+            was_edited = !was_edited && !changed.is_subset(&written_by_runs);
             written_by_runs = changed;
             if was_edited {
                 continue;

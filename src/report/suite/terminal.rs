@@ -8,6 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::junit::duration;
 use super::{Outcome, Report, Status, Totals};
 use crate::config::units::{Dollars, Size, Time};
+use crate::golden::transcript::plural;
 use crate::report::console::{BAD, FAINT, GOOD, STRONG, WARN, inert};
 use crate::secrets::{Gate, Scrubbed};
 
@@ -67,7 +68,7 @@ pub fn line(outcome: &Outcome) -> String {
         Status::Skipped => (WARN, "SKIP"),
     };
     let ran = (outcome.status != Status::Skipped).then(|| Time(duration(outcome.used.seconds)).to_string());
-    let calls = (outcome.used.calls > 0).then(|| counted(outcome.used.calls, "call"));
+    let calls = (outcome.used.calls > 0).then(|| plural(outcome.used.calls as usize, "call"));
     let facts = [ran, calls, outcome.note.clone()].into_iter().flatten().collect::<Vec<_>>().join(", ");
     format!("{style}{word:<5}{style:#} {} {FAINT}({}){FAINT:#}", inert(&outcome.name), inert(&facts))
 }
@@ -131,7 +132,7 @@ pub fn totals(report: &Report) -> String {
     let mut all = report.totals();
     all.used.seconds = report.seconds;
     let shard = report.shard.map(|shard| format!(" in shard {}/{}", shard.index, shard.count)).unwrap_or_default();
-    lines.push(format!("\n{STRONG}{}{shard}:{STRONG:#} {}", counted(all.scenarios as u64, "scenario"), figures(&all)));
+    lines.push(format!("\n{STRONG}{}{shard}:{STRONG:#} {}", plural(all.scenarios, "scenario"), figures(&all)));
     lines.extend(
         (!report.sound)
             .then(|| format!("{BAD}The run was interrupted, or had a finding outside its scenarios.{BAD:#}")),
@@ -162,11 +163,7 @@ fn figures(totals: &Totals) -> String {
     facts.extend(used.peak_memory.map(|bytes| format!("peak {}", Size(bytes))));
     if used.calls > 0 {
         let cost = used.dollars.map_or("cost unknown".to_owned(), |dollars| Dollars(dollars).to_string());
-        facts.extend([counted(used.calls, "call"), counted(used.tokens(), "token"), cost]);
+        facts.extend([plural(used.calls as usize, "call"), plural(used.tokens() as usize, "token"), cost]);
     }
     format!("{} {FAINT}({}){FAINT:#}", counts(totals), facts.join(", "))
-}
-
-fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -1,0 +1,95 @@
+use super::super::yaml::Node;
+use super::*;
+use serde::Deserialize;
+use serde_json::json;
+
+/// Asserts that each of `good` holds for `subject` and that none of `bad` does. There is one matcher to a line.
+#[track_caller]
+fn judge(subject: Subject, good: &str, bad: &str) {
+    for (matchers, wanted) in [(good, true), (bad, false)] {
+        for line in matchers.lines() {
+            let matcher = Matcher::deserialize(&Node::parse(line.trim()).unwrap()).unwrap();
+            assert_eq!(Matching::new(Path::new(".")).holds(&subject, &matcher), wanted, "{line}");
+        }
+    }
+}
+
+#[test]
+fn text_is_compared_as_it_was_written() {
+    judge(
+        Subject::text("Agent 007 said no\r\nto 1.10\r\n"),
+        r#"contains: [007, no, 1.10]
+           "Agent 007 said no\nto 1.10"
+           { in_order: [007, to], not_contains: 1.100, matches: 'no$', words: 6, length: { max: 25 } }"#,
+        "contains: 1.100
+         in_order: [to, 007]
+         not_contains: no
+         not_contains: [said: no]
+         not_matches: '\\d+'
+         max: 100
+         each: { contains: a }",
+    );
+}
+
+#[test]
+fn json_is_reached_by_path_and_by_schema() {
+    judge(
+        Subject::text(
+            r#"{"total": 2.0, "big": 9007199254740993, "items": [{"id": "007", "n": 1}, {"id": "8", "n": 5}]}"#,
+        ),
+        "at: { $.total: 2, '$.items[*].n': { min: 1 }, '$.items[0].id': 007, $.gone: { exists: false } }
+         at: { $.items: { length: 2, contains: { n: 5 }, any: { at: { $.n: 1 } } } }
+         { contains: { total: 2 }, no_errors: true, schema: { required: [total] } }",
+        "at: { '$.items[*].n': { max: 4 } }
+         at: { $.gone: { not_contains: x } }
+         at: { $.big: 9007199254740992 }
+         at: { $.total: '2.0' }
+         equals: { total: 2 }
+         schema: { properties: { total: { type: string } } }",
+    );
+}
+
+#[test]
+fn tool_calls_go_by_name_or_by_some_of_their_arguments() {
+    let calls = [("find", json!({"id": 42, "full": true})), ("ask", json!({})), ("refund", json!({"id": 42}))];
+    judge(
+        Subject::List(calls.iter().map(|(name, args)| Subject::tool_call(name, args)).collect()),
+        "[{ tool: find, args: { id: 42 } }, ask, refund]
+         { in_order: [find, refund], not_contains: [fund, { tool: refund, args: { id: 1 } }], last: refund }",
+        "[find, refund]
+         []
+         find
+         in_order: [refund, find]
+         in_order: [find, find]
+         contains: { tool: refund, args: { id: '42' } }",
+    );
+}
+
+#[test]
+fn a_section_needs_a_heading_and_content() {
+    judge(
+        Subject::text("# Plan\n## **Steps**:\none\n## Risks\n\n## Code\n```\n# Comment\nx\n```\nNotes\n---\nfine"),
+        "sections: [plan, Steps, '## Code', Notes]",
+        "sections: Risks\nsections: Comment\nsections: one",
+    );
+}
+
+#[test]
+fn errors_are_found_in_text_and_in_events() {
+    for text in ["ok\nValueError: x", "error: y", "Traceback (most recent call last):", r#"{"error": {"a": 1}}"#] {
+        judge(Subject::text(text), "", "no_errors: true");
+    }
+    judge(Subject::text("No error was found.\n{\"error\": null}"), "no_errors: true", "");
+    let events = Subject::events("event: token\ndata: hi\n\n: ping\n\ndata: {\"type\":\"error\"}\n\n");
+    judge(Subject::List(events), "[{ event: token, data: hi }, error]", "no_errors: true");
+}
+
+#[test]
+fn a_request_must_hold_a_text_once_and_lack_one_always() {
+    let requests = [json!({"q": "first secret"}), json!({"q": "second"})];
+    judge(
+        Subject::Requests(requests.iter().map(|body| Subject::request(None, body)).collect()),
+        "{ contains: [first, second], length: { max: 12 }, last: { not_contains: secret } }",
+        "not_contains: secret\neach: { contains: first }\nlength: { max: 11 }",
+    );
+}
