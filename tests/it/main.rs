@@ -9,7 +9,6 @@ mod help;
 mod import;
 mod layers;
 mod library;
-mod layers;
 mod matching;
 mod provider_rules;
 mod recording;
