@@ -74,6 +74,7 @@ impl Proxy {
             Ok(answer) => answer,
             Err(cause) => return drop(client.send(body::respond(recording.fail(&cause)))),
         };
+        recording.note_head(answer.status, &answer.headers);
         let (origin, delivery) = (Origin::new(&target, &destination), Delivery::at(&self, &target, base));
         origin.headers(&mut answer.headers);
         let (status, mut headers) = (answer.status, answer.headers.clone());

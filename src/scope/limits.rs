@@ -74,16 +74,19 @@ impl Scope {
         self.state.lock().waited.0
     }
 
-    /// Takes in what a provider's answer cost, and what it says of its limits.
+    /// Takes in what a provider's answer cost.
     pub(super) fn count_answer(&self, asked: &Asked, received: &Received, document: Option<&Document>) {
         let (limits, settings) = (&self.engine.limits, &self.engine.settings);
         let is_metered = settings.budget.dollars.is_some() && received.status.is_success();
         if let Some((dialect, document)) = asked.analysis.dialect.zip(document).filter(|_| is_metered) {
             limits.used.lock().1 += &Spend::of(&dialect.meter(&asked.request.url, document), &settings.prices);
         }
-        if let Some(wait) = asked_wait(received.status, &received.headers, Timestamp::now()) {
+    }
+
+    pub(super) fn note_rate_limit(&self, asked: &Asked, status: StatusCode, headers: &HeaderMap) {
+        if let Some(wait) = asked_wait(status, headers, Timestamp::now()) {
             let until = Instant::now() + wait;
-            let mut closed = limits.closed_until.lock();
+            let mut closed = self.engine.limits.closed_until.lock();
             closed.entry(asked.request.provider.clone()).and_modify(|at| *at = until.max(*at)).or_insert(until);
         }
     }

@@ -72,6 +72,11 @@ impl Recording {
         Self { scope, asked, replaces, started: Instant::now(), is_settled: false, fault: None, _turn: turn }
     }
 
+    /// To be called before the client gets the answer's head, upon which it may ask again at once.
+    pub fn note_head(&self, status: StatusCode, headers: &http::HeaderMap) {
+        self.scope.note_rate_limit(&self.asked, status, headers);
+    }
+
     /// Whether the client must get [`Self::spoiled`] in place of the answer as it arrives.
     pub fn has_fault(&self) -> bool {
         self.fault.is_some()
