@@ -56,7 +56,7 @@ pub fn inert(text: &str) -> Cow<'_, str> {
         reorders || (c.is_control() && !matches!(c, '\n' | '\t'))
     };
     if !text.contains(acts) {
-        return text.into();
+        return without_runner_commands(text);
     }
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
@@ -66,12 +66,33 @@ pub fn inert(text: &str) -> Cow<'_, str> {
             shown.push(character);
         }
     }
-    shown.into()
+    without_runner_commands(&shown).into_owned().into()
+}
+
+/// GitHub's runner obeys a line of a log that starts with `::`, or has `##[` anywhere. Such a line gets a backslash,
+/// and loses its styles, which could cut the mark in two here and be gone when it is printed.
+pub fn without_runner_commands(text: &str) -> Cow<'_, str> {
+    let defused = |line: &str| {
+        let bare = anstream::adapter::strip_str(line).to_string();
+        let leading = usize::from(bare.trim_start().starts_with("::"));
+        (leading > 0 || bare.contains("##[")).then(|| bare.replacen("::", "\\::", leading).replace("##[", "##\\["))
+    };
+    let lines = || text.split_inclusive('\n');
+    match lines().any(|line| defused(line).is_some()) {
+        true => lines().map(|line| defused(line).map_or(Cow::Borrowed(line), Cow::Owned)).collect::<String>().into(),
+        false => text.into(),
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_ci_runner_finds_no_command_in_untrusted_text() {
+        assert_eq!(inert("a::b\n ::error::x\nsee ##[group]y"), "a::b\n \\::error::x\nsee ##\\[group]y");
+        assert_eq!(without_runner_commands(&format!("#{BAD}#{BAD:#}[error]\n")), "##\\[error]\n");
+    }
 
     #[test]
     fn escapes_and_reordering_marks_are_shown_and_not_obeyed() {

@@ -181,3 +181,13 @@ fn show_gives_the_transcript_with_tokens_and_cost() {
     run.finish().passes();
     project.cli(&["show", "default"]).passes().prints("Cost: unknown");
 }
+
+#[test]
+fn model_text_is_no_command_to_a_ci_runner() {
+    let project = Project::new();
+    golden(&project, "a", "Be brief.", "| Hello");
+    project.commit();
+    golden(&project, "a", "Be brief.", "| ##[error]Hello");
+    let text = diff(&project, "text");
+    assert!(text.contains("error]Hello") && !text.contains("##["), "{text}");
+}

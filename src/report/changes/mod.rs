@@ -9,6 +9,7 @@ mod markdown;
 mod roll;
 pub mod terminal;
 
+use super::console::without_runner_commands;
 use crate::golden::change::{self, Cause, Diff, Kind, Phrase};
 use crate::golden::transcript::plural;
 
@@ -72,7 +73,7 @@ impl Report {
 
     pub fn render(&self, format: Format) -> String {
         match format {
-            Format::Text => terminal::report(self),
+            Format::Text => without_runner_commands(&terminal::report(self)).into_owned(),
             Format::Markdown => markdown::report(self),
             Format::Html => html::report(self),
         }
@@ -147,7 +148,7 @@ pub struct Inspection {
 impl Inspection {
     pub fn render(&self, format: Format) -> String {
         match format {
-            Format::Text => terminal::inspection(self),
+            Format::Text => without_runner_commands(&terminal::inspection(self)).into_owned(),
             Format::Markdown => markdown::inspection(self),
             Format::Html => html::inspection(self),
         }
