@@ -224,3 +224,12 @@ fn watch_runs_again_after_a_change() {
     watcher.kill().unwrap();
     watcher.wait().unwrap();
 }
+
+#[test]
+fn the_junit_report_holds_no_character_that_xml_forbids() {
+    let project = Project::new();
+    project.scenario("odd", r"run: printf 'a\357\277\277\001b'; exit 1");
+    project.test(&["--junit=junit.xml"]).exits(1);
+    let xml = project.read("junit.xml");
+    assert!(xml.contains("a\u{fffd}b") && !xml.contains(['\u{ffff}', '\u{1}']), "{xml}");
+}

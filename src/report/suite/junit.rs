@@ -17,7 +17,8 @@ pub fn render(report: &Report) -> Result<String, quick_junit::SerializeError> {
         suite.add_test_cases(outcomes.into_iter().map(|outcome| test_case(outcome, name)));
         xml.add_test_suite(suite);
     }
-    xml.to_string()
+    // XML forbids these two as it does control characters, but the writer removes only those.
+    Ok(xml.to_string()?.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}"))
 }
 
 fn test_case(outcome: &Outcome, category: &str) -> TestCase {
