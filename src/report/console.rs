@@ -20,7 +20,7 @@ pub fn out(text: &Scrubbed) {
 
 /// Prints anything but a result on stderr, and ends its last line.
 pub fn err(text: &Scrubbed) {
-    print(anstream::stderr().lock(), text);
+    print(anstream::stderr().lock(), &without_runner_commands(text));
 }
 
 /// Prints `dubtape: MESSAGE` on stderr. The message may be untrusted.
