@@ -55,7 +55,9 @@ impl Reader<'_> {
                     let items = std::iter::from_fn(|| self.node(depth + 1).transpose());
                     break (Value::Array(items.collect::<Result<_, _>>()?), anchor_id);
                 }
-                Event::MappingStart { anchor_id, .. } => break (self.map(depth + 1)?.into(), anchor_id),
+                Event::MappingStart { anchor_id, tag, .. } => {
+                    break (unpickled(self.map(depth + 1)?.into(), tag.as_deref()), anchor_id);
+                }
                 Event::Alias { anchor_id, .. } => return self.alias(anchor_id, depth).map(Some),
                 Event::SequenceEnd { .. } | Event::MappingEnd { .. } => return Ok(None),
                 _ => {}
@@ -145,9 +147,26 @@ fn height(value: &Value) -> usize {
     }
 }
 
+/// vcrpy dumps a body that was a file or an iterator as that Python object. Its content is what was sent.
+fn unpickled(mut object: Value, tag: Option<&Tag>) -> Value {
+    let content = match tag.map(Tag::suffix) {
+        Some("python/object/new:_io.BytesIO") => "/state/0",
+        Some("python/object/apply:builtins.iter") => "/args/0",
+        _ => return object,
+    };
+    object.pointer_mut(content).map(Value::take).unwrap_or_default()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_python_file_or_iterator_is_its_content() {
+        let file = "a: !!python/object/new:_io.BytesIO\n  state: !!python/tuple\n  - !!binary aGk=\n  - 0\n  - null\n";
+        let iterator = "b: !!python/object/apply:builtins.iter\n  args:\n  - - h\n    - i\n  state: 0\n";
+        assert_eq!(read_dumped(&[file, iterator].concat()).unwrap(), json!({ "a": "hi", "b": ["h", "i"] }));
+    }
 
     #[test]
     fn scalars_mean_what_their_writers_meant() {
