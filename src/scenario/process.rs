@@ -206,6 +206,8 @@ impl Process {
                 self.advance().await;
             }
         }
+        // A filter that the command left behind, such as `tee`, may still be passing on the last of its output.
+        self.drain().await;
         self.tree.kill_group();
         if !self.drain().await {
             self.tree.signal_all(Signal::Kill).await;
