@@ -15,7 +15,7 @@ expect:
     not_contains: being packed
     length: { max: 2000 }
   answer: { contains: shipped, words: { max: 40 } }
-  stdout: { matches: '\b42\b' }
+  stdout: { matches: '(?i)order.*shipped' }
   files:
     reply.md: { sections: [Question, Answer] }
   usage: { calls: 2, tokens: { max: 2000 }, memory: { max: 100MB } }
