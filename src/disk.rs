@@ -47,6 +47,17 @@ pub fn read(path: &Path) -> Result<Option<String>, Error> {
     }
 }
 
+/// `relative` within `base`, unless a link lies on the way. One from a pull request could lead anywhere on the machine.
+pub fn within(base: &Path, relative: &str) -> Result<PathBuf, Error> {
+    let path = base.join(relative);
+    match path.ancestors().take_while(|step| *step != base).find(|step| step.is_symlink()) {
+        Some(link) => {
+            Err(Error::on("use", link)(io::Error::other("it is a link; put the file or folder itself there")))
+        }
+        None => Ok(path),
+    }
+}
+
 /// Removes a file, unless it is gone already.
 pub fn remove(path: &Path) -> Result<(), Error> {
     match std::fs::remove_file(path) {

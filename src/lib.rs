@@ -23,6 +23,8 @@ pub mod foreign;
 pub mod golden;
 mod library;
 pub mod matching;
+#[cfg(any(test, fuzzing))]
+pub mod properties;
 pub mod proxy;
 pub mod report;
 pub mod rewrite;

@@ -17,6 +17,8 @@ use crate::wire::json;
 
 pub struct Folder {
     path: PathBuf,
+    /// The project's `cassettes` folder, and the scope's path from there.
+    way: (PathBuf, String),
     /// The files by their paths within the folder, where they do not come from disk.
     given: Option<BTreeMap<String, String>>,
     parts: Parts,
@@ -48,16 +50,27 @@ fn part_file(name: &str) -> String {
 impl Folder {
     /// Touches no file.
     pub fn new(cassettes: &Path, scope: &ScopeName) -> Self {
-        Self { path: cassettes.join(scope.as_str()), given: None, parts: Parts::default(), packer: Mutex::default() }
+        let way = (cassettes.to_owned(), scope.to_string());
+        Self {
+            path: cassettes.join(scope.as_str()),
+            way,
+            given: None,
+            parts: Parts::default(),
+            packer: Mutex::default(),
+        }
     }
 
     /// For reading only. `files` are keyed as `openai-….json` and `_parts/….json`; `path` names the folder in errors.
     pub fn of_files(path: PathBuf, files: BTreeMap<String, String>) -> Self {
-        Self { path, given: Some(files), parts: Parts::default(), packer: Mutex::default() }
+        Self { path, way: Default::default(), given: Some(files), parts: Parts::default(), packer: Mutex::default() }
     }
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    fn reach(&self, file: &str) -> Result<PathBuf, disk::Error> {
+        disk::within(&self.way.0, format!("{}/{file}", self.way.1).trim_end_matches('/'))
     }
 
     pub fn invalid(&self, file: &str, problem: String) -> Error {
@@ -68,7 +81,7 @@ impl Folder {
     pub fn text(&self, file: &str) -> Result<Option<String>, Error> {
         match &self.given {
             Some(files) => Ok(files.get(file).map(|text| text.trim_start_matches('\u{feff}').to_owned())),
-            None => Ok(disk::read(&self.path.join(file))?),
+            None => Ok(disk::read(&self.reach(file)?)?),
         }
     }
 
@@ -83,7 +96,7 @@ impl Folder {
         let mut names: Vec<String> = if let Some(files) = &self.given {
             files.keys().filter_map(|file| file.strip_prefix(inside)).map(str::to_owned).collect()
         } else {
-            let folder = self.path.join(inside);
+            let folder = self.reach(inside)?;
             match std::fs::read_dir(&folder).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
                 Ok(entries) => entries.iter().filter_map(|entry| entry.file_name().into_string().ok()).collect(),
                 Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
@@ -162,7 +175,7 @@ impl Folder {
     fn write_parts(&self, new: &NewParts, gate: &Gate) -> Result<(), Error> {
         let mut missing = Vec::new();
         for (name, text) in new {
-            let path = self.path.join(part_file(name));
+            let path = self.reach(&part_file(name))?;
             if disk::read(&path)?.is_none_or(|there| json::minify(&there) != *text) {
                 missing.push((parts::references(text).len(), path, gate.admit(layout::readable(text, 0) + "\n")?));
             }
@@ -179,13 +192,13 @@ impl Folder {
         let mut new = NewParts::new();
         let text = gate.admit(format::write(answers, &mut new))?;
         self.write_parts(&new, gate)?;
-        Ok(disk::write(&self.path.join(name), &text)?)
+        Ok(disk::write(&self.reach(name)?, &text)?)
     }
 
     /// Keeps other processes from changing this folder until the guard is dropped. Only Unix can lock a folder;
     /// elsewhere, of two that append to one cassette at the same instant, one answer is kept.
     pub fn lock(&self) -> Result<Option<std::fs::File>, Error> {
-        std::fs::create_dir_all(&self.path).map_err(disk::Error::on("create", &self.path))?;
+        std::fs::create_dir_all(self.reach("")?).map_err(disk::Error::on("create", &self.path))?;
         Ok(std::fs::File::open(&self.path).ok().filter(|folder| folder.lock().is_ok()))
     }
 

@@ -27,8 +27,9 @@ use crate::wire::Document;
 /// Within a scope's folder, where the text that its cassettes share is kept.
 pub const PARTS_FOLDER: &str = "_parts";
 
-/// The most that one stored request or answer may expand to. A few lines of a cassette can stand for a great deal.
-const LARGEST_BODY: usize = 512 << 20;
+/// The most that one stored request or answer may expand to: the proxy's largest body, in base64. A few lines of a
+/// cassette can stand for a great deal.
+const LARGEST_BODY: usize = 700 << 20;
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
@@ -114,6 +115,19 @@ pub fn file_name(provider: &str, key: &Digest) -> String {
     let mut name: String = provider.chars().take(LONGEST_PROVIDER).map(legal).collect();
     name.extend(["-", &short(key), ".json"]);
     name
+}
+
+/// An answer's text after being written to a cassette and read again.
+#[cfg(any(test, fuzzing))]
+pub fn read_back(document: &Document) -> Document {
+    let file = r#"{"version":1,"request":{"method":"GET","url":"u"},"answers":[{"recorded":"2027-01-02T00:00Z","status":200,"text":""}]}"#;
+    let answer = format::read(file, &|text| Ok(text.to_owned())).unwrap().remove(0);
+    let mut new = parts::NewParts::new();
+    let file = format::write(&[Answer { body: Body::Text(document.clone().into()), ..answer }], &mut new);
+    let parts = new.into_iter().map(|(name, text)| (format!("{PARTS_FOLDER}/{name}.json"), text));
+    let folder = Folder::of_files(PathBuf::new(), parts.chain([("a.json".into(), file)]).collect());
+    let Body::Text(text) = folder.read("a.json").unwrap().remove(0).body else { panic!("text became binary") };
+    Document::clone(&text)
 }
 
 #[cfg(test)]

@@ -198,7 +198,7 @@ fn a_damaged_or_hostile_file_is_an_error_that_names_it() {
         (file(&format!("[{}]", items(0, 5)), text), "too few items"),
         (file("{}", r#""frames":["%v"],"events":[[1,2]]"#), "does not fit"),
         (
-            file("{}", &format!(r#""frames":["{}"],"events":[{}[0]]"#, "x".repeat(1 << 20), "[0],".repeat(600))),
+            file("{}", &format!(r#""frames":["{}"],"events":[{}[0]]"#, "x".repeat(1 << 20), "[0],".repeat(800))),
             "expands to more",
         ),
     ] {

@@ -120,7 +120,7 @@ pub trait Dialect: Sync + std::fmt::Debug {
 }
 
 /// The first to claim a request has it.
-const DIALECTS: &[&dyn Dialect] = &[
+pub const DIALECTS: &[&dyn Dialect] = &[
     &anthropic::Anthropic,
     &chat::Chat,
     &responses::Responses,

@@ -39,6 +39,10 @@ impl Store {
         self.folder.join(format!("{scope}{PENDING}"))
     }
 
+    fn reach(&self, scope: &ScopeName, ending: &str) -> Result<PathBuf, disk::Error> {
+        disk::within(&self.folder, &format!("{scope}{ending}"))
+    }
+
     /// The scope whose accepted golden has this path from the project's root, as git spells it.
     pub fn scope_at(path: &str) -> Option<ScopeName> {
         scope_named(path.strip_prefix(Self::FOLDER)?.strip_prefix('/')?.strip_suffix(ACCEPTED)?)
@@ -46,7 +50,7 @@ impl Store {
 
     /// The accepted transcript to compare with. A damaged file gives what it holds, which equals no transcript.
     pub fn accepted(&self, scope: &ScopeName) -> Result<Option<String>, Error> {
-        let path = self.path(scope);
+        let path = self.reach(scope, ACCEPTED)?;
         let Some(file) = disk::read(&path)? else { return Ok(None) };
         match snap::read(&file) {
             Ok(transcript) => Ok(Some(transcript)),
@@ -56,17 +60,17 @@ impl Store {
     }
 
     pub fn pending(&self, scope: &ScopeName) -> Result<Option<String>, Error> {
-        let path = self.pending_path(scope);
+        let path = self.reach(scope, PENDING)?;
         let file = disk::read(&path)?;
         file.map(|file| snap::read(&file).map_err(|cause| Error::Unreadable { path, cause })).transpose()
     }
 
     pub fn write(&self, scope: &ScopeName, transcript: &str, gate: &Gate) -> Result<(), disk::Error> {
-        disk::write(&self.path(scope), &gate.scrub(&snap::write(transcript)))
+        disk::write(&self.reach(scope, ACCEPTED)?, &gate.scrub(&snap::write(transcript)))
     }
 
     pub fn write_pending(&self, scope: &ScopeName, transcript: &str, gate: &Gate) -> Result<(), disk::Error> {
-        disk::write(&self.pending_path(scope), &gate.scrub(&snap::write(transcript)))
+        disk::write(&self.reach(scope, PENDING)?, &gate.scrub(&snap::write(transcript)))
     }
 
     pub fn scopes(&self) -> Result<Vec<ScopeName>, disk::Error> {

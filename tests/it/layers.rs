@@ -30,7 +30,7 @@ fn sources() -> Vec<(String, String, String)> {
         let text = std::fs::read_to_string(entry.path()).unwrap();
         let lines =
             text.lines().take_while(|line| *line != "#[cfg(test)]").filter(|line| !line.trim_start().starts_with("//"));
-        let is_product = !path.contains("/tests") && !matches!(module.as_str(), "lib" | "main");
+        let is_product = !path.contains("/tests") && !matches!(module.as_str(), "lib" | "main" | "properties");
         is_product.then(|| (path, module, lines.collect::<Vec<_>>().join("\n")))
     };
     walkdir::WalkDir::new(&src).into_iter().flatten().filter_map(read).collect()

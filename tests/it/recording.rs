@@ -116,8 +116,7 @@ fn an_unreadable_cassette_is_named_and_never_recorded_over() {
 fn a_folder_that_cannot_be_written_is_named_and_the_client_still_gets_its_answer() {
     let project = Project::new();
     project.provider.answers(|_| says("A"));
-    std::fs::create_dir(project.root.join("cassettes")).unwrap();
-    std::os::unix::fs::symlink("nowhere/at/all", project.root.join("cassettes/default")).unwrap();
+    std::os::unix::fs::symlink("nowhere/at/all", project.root.join("cassettes")).unwrap();
     let run = project.run(&[]);
     assert_eq!(["a", "b"].map(|question| run.post(CHAT, &ask(question)).said()), ["A", "A"]);
     run.finish().exits(2).says("cassettes/default");
