@@ -189,7 +189,7 @@ fn a_provider_that_stalls_is_given_up_on_with_a_signal_and_named() {
         Command::new("sh").args(["-c", &format!("kill -TERM {}", run.process.id())]).status().unwrap();
         std::thread::sleep(Duration::from_millis(300));
     }
-    assert_ne!(run.wait().says("1 recorded").says("still on its way").status, 0);
+    assert_ne!(run.wait().says("1 recorded").says("the run was stopped").status, 0);
     assert_eq!(project.replay(&[]).post(CHAT, &ask("a")).said(), "A");
 }
 

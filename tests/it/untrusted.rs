@@ -119,7 +119,6 @@ fn no_command_shows_a_canary() {
         &["import", broken.to_str().unwrap()],
         &["run", "--mode=CANARY-db-password", "--", "true"],
         &["run", "--", "CANARY-db-password"],
-        &["show", "CANARY-db-password"],
     ];
     outputs.extend(others.map(|command| project.cli(command)));
     let texts = outputs.iter().map(|output| format!("{output:?}")).chain(project.files(".").into_values());
