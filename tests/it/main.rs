@@ -5,6 +5,8 @@ mod check;
 mod control_api;
 mod crashes;
 mod diffs;
+mod frozen;
+mod manual;
 mod goldens;
 mod help;
 mod import;

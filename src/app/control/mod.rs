@@ -111,7 +111,8 @@ async fn open_lane(session: &Arc<Session>) -> Answer {
 }
 
 async fn open(session: &Arc<Session>, opening: Opening) -> Answer {
-    let name = ScopeName::new(&opening.name).map_err(bad)?;
+    // A test is named after its parameters, which can hold a key.
+    let name = ScopeName::new(&session.project.gate.scrub(&opening.name)).map_err(bad)?;
     if name.is_default() {
         return Err(bad("the scope `default` is always open; choose another name"));
     }
