@@ -20,7 +20,8 @@ fn bytes(message: &Value, project: &Project) -> Vec<u8> {
 fn a_project_in_format_1_replays_unchanged() {
     let (mut project, frozen) = (Project::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/frozen/format-1"));
     for file in walkdir::WalkDir::new(&frozen).into_iter().flatten().filter(|entry| entry.file_type().is_file()) {
-        project.write(file.path().strip_prefix(&frozen).unwrap().to_str().unwrap(), std::fs::read(file.path()).unwrap());
+        project
+            .write(file.path().strip_prefix(&frozen).unwrap().to_str().unwrap(), std::fs::read(file.path()).unwrap());
     }
     project.set("CI", "true");
     project.set("DB_PASSWORD", "this-machines-password");

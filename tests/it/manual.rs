@@ -20,14 +20,24 @@ fn pages() -> Vec<(PathBuf, String)> {
 #[test]
 fn every_link_has_its_page_and_heading() {
     let link = Regex::new(r"\]\(([\w./-]*)(?:#([\w-]+))?\)").unwrap();
-    let anchor = |heading: &str| heading.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-").replace(|c: char| !c.is_alphanumeric() && c != '-', "");
+    let anchor = |heading: &str| {
+        heading
+            .trim_start_matches(['#', ' '])
+            .to_lowercase()
+            .replace(' ', "-")
+            .replace(|c: char| !c.is_alphanumeric() && c != '-', "")
+    };
     let mut broken = Vec::new();
     for (path, text) in pages() {
         for found in link.captures_iter(&text) {
             let page = if found[1].is_empty() { path.clone() } else { path.with_file_name(&found[1]) };
             let target = std::fs::read_to_string(&page).unwrap_or_default();
-            let has = |wanted: regex::Match| target.lines().any(|line| line.starts_with('#') && anchor(line) == wanted.as_str());
-            broken.extend((!page.exists() || !found.get(2).is_none_or(has)).then(|| format!("{}: {}", path.display(), &found[0])));
+            let has = |wanted: regex::Match| {
+                target.lines().any(|line| line.starts_with('#') && anchor(line) == wanted.as_str())
+            };
+            broken.extend(
+                (!page.exists() || !found.get(2).is_none_or(has)).then(|| format!("{}: {}", path.display(), &found[0])),
+            );
         }
     }
     assert_eq!(broken, [""; 0]);
@@ -42,10 +52,13 @@ fn example_project() -> Project {
     project.write("dubtape.toml", "[prices.m]\ninput = 1\noutput = 1\n[prices.gpt-5-mini]\ninput = 1\noutput = 1\n");
     project.write("scenarios/login.yaml", "run: 'true'\ntags: [billing, smoke]\n");
     project.write("turns.yaml", "script: [{text: Done.}]\n");
-    let request = json!({ "method": "POST", "uri": "https://api.openai.com/v1/chat/completions", "body": ask("hi").to_string() });
+    let request =
+        json!({ "method": "POST", "uri": "https://api.openai.com/v1/chat/completions", "body": ask("hi").to_string() });
     let response = json!({ "status": { "code": 200 }, "body": { "string": completion("Done.").to_string() } });
     let cassette = json!({ "version": 1, "interactions": [{ "request": request, "response": response }] }).to_string();
-    for file in ["refund.yaml", "tests/cassettes/test_shop/test_refund.yaml", "spec/cassettes/refund.yml", "checkout.har"] {
+    for file in
+        ["refund.yaml", "tests/cassettes/test_shop/test_refund.yaml", "spec/cassettes/refund.yml", "checkout.har"]
+    {
         project.write(file, &cassette);
     }
     project.write("tests/test_shop.py", "def test_refund(): pass\n");
@@ -77,9 +90,15 @@ fn every_dubtape_command_in_the_manual_runs() {
     let mut commands = std::collections::BTreeSet::new();
     for (_, text) in pages() {
         let blocks = text.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap().replace("\\\n", ""));
-        let lines: Vec<String> = blocks.flat_map(|block| block.lines().map(|line| line.split(" #").next().unwrap().trim().to_owned()).collect::<Vec<_>>()).collect();
+        let lines: Vec<String> = blocks
+            .flat_map(|block| {
+                block.lines().map(|line| line.split(" #").next().unwrap().trim().to_owned()).collect::<Vec<_>>()
+            })
+            .collect();
         // Brackets mark a synopsis, `review` has a test in a terminal, and no test listens beyond loopback.
-        commands.extend(lines.into_iter().filter(|line| line.starts_with("dubtape ") && !["[", "review", "--listen"].iter().any(|mark| line.contains(mark))));
+        commands.extend(lines.into_iter().filter(|line| {
+            line.starts_with("dubtape ") && !["[", "review", "--listen"].iter().any(|mark| line.contains(mark))
+        }));
     }
     assert!(commands.len() > 15);
     let mut failed = Vec::new();
@@ -89,8 +108,13 @@ fn every_dubtape_command_in_the_manual_runs() {
         shell.current_dir(&project.root).env_clear().envs(&project.env).stdin(Stdio::null());
         if command.starts_with("dubtape serve") {
             let mut server = shell.process_group(0).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
-            let listens = BufReader::new(server.stderr.take().unwrap()).lines().any(|line| line.unwrap().contains("listening on"));
-            let _ = nix::sys::signal::killpg(nix::unistd::Pid::from_raw(server.id().cast_signed()), nix::sys::signal::SIGKILL);
+            let listens = BufReader::new(server.stderr.take().unwrap())
+                .lines()
+                .any(|line| line.unwrap().contains("listening on"));
+            let _ = nix::sys::signal::killpg(
+                nix::unistd::Pid::from_raw(server.id().cast_signed()),
+                nix::sys::signal::SIGKILL,
+            );
             server.wait().unwrap();
             failed.extend((!listens).then_some(command));
         } else {
