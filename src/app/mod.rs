@@ -3,11 +3,14 @@
 mod attached;
 mod check;
 mod control;
+mod drift;
 mod git;
 pub mod goldens;
 pub mod import;
+mod init;
 mod outer;
 mod project;
+pub mod prune;
 mod run;
 mod runtime;
 mod serve;
@@ -19,6 +22,8 @@ mod verdict;
 mod wiring;
 
 pub use check::Check;
+pub use drift::Drift;
+pub use init::init;
 pub use project::Project;
 pub use run::Run;
 pub use runtime::block_on;

@@ -56,6 +56,7 @@ impl Run {
         }
         let session = Session::start(project, Listen::default())?;
         let name = self.scope.clone().unwrap_or_else(ScopeName::default_scope);
+        session.witness.begin_run(&session.project, &name, &self.program, &self.arguments);
         let scope = session.open(name, scope::Options::default());
         let ended = self.wrap(&session.environment(&scope, Keys::Usual)?, true, &mut signals).await?;
         if ended.interrupted {

@@ -59,6 +59,7 @@ impl Serve {
         let direct = |scope: &crate::scope::Scope| scope.direct(script, faults);
         let token = self.attached.then(crate::proxy::new_token).or(self.listen.token.clone());
         let session = Session::start_with(project, Listen { token, ..self.listen.clone() }, direct)?;
+        session.witness.begin(&session.project, &["serve".into()], super::prune::Extent::Unstated);
         let scope = session.default_scope();
         if self.attached {
             session.desk.make_private();

@@ -11,6 +11,7 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::AbortHandle;
 
 use super::goldens::{self, Wanted};
+use super::prune::Witness;
 use super::wiring::{Environment, Keys, Wiring};
 use super::{Project, Verdict, control};
 use crate::cassette::ScopeName;
@@ -63,6 +64,7 @@ pub struct Session {
     pub(super) proxy: Arc<Proxy>,
     pub(super) origin: String,
     pub(super) desk: control::Desk,
+    pub(super) witness: Witness,
     engine: Arc<Engine>,
     access_token: Option<String>,
     /// Made on first use, since `serve` may never need it.
@@ -115,8 +117,9 @@ impl Session {
         let serving = proxy.clone().serve(listener);
         let listener = tokio::spawn(started.then(|_| serving)).abort_handle();
         let (wiring, kept, access_token) = (Default::default(), Default::default(), listen.token);
-        let desk = control::Desk::default();
-        let session = Arc::new(Self { project, proxy, origin, desk, engine, access_token, wiring, kept, listener });
+        let (desk, witness) = Default::default();
+        let session =
+            Arc::new(Self { project, proxy, origin, desk, witness, engine, access_token, wiring, kept, listener });
         itself.get_or_init(|| Arc::downgrade(&session));
         drop(start);
         Ok(session)
@@ -127,6 +130,7 @@ impl Session {
         if name.is_default() {
             return self.default_scope();
         }
+        self.witness.opened(&name);
         let (token, seat) = (proxy::new_token(), Seat::new(name.clone(), self.engine.open(name, options)));
         self.proxy.registry.bind(&token, seat.clone());
         self.reached_by(Some(token), seat)
@@ -168,7 +172,9 @@ impl Session {
         if let Some(token) = &scope.token {
             self.proxy.registry.unbind(token);
         }
-        Verdict::reach(&self.project, scope.seat.scope.close(succeeded).await, succeeded, golden).await
+        let verdict = Verdict::reach(&self.project, scope.seat.scope.close(succeeded).await, succeeded, golden).await;
+        self.witness.judged(&verdict, succeeded);
+        verdict
     }
 
     /// Holds a verdict for [`Session::finish`], so that it counts even if whoever closed the scope ignores it.
@@ -184,6 +190,7 @@ impl Session {
             verdicts.push(self.close(self.reached_by(Some(token), seat), false).await);
         }
         verdicts.push(self.close(self.default_scope(), succeeded).await);
+        self.witness.finish(&self.project, succeeded, self.is_whole()).await;
         verdicts
     }
 

@@ -4,7 +4,10 @@ mod check;
 mod completions;
 mod decide;
 mod diff;
+mod drift;
 mod import;
+mod init;
+mod prune;
 mod run;
 mod serve;
 mod show;
@@ -61,8 +64,14 @@ enum Command {
     Show(show::Args),
     /// Validate cassettes, goldens, scenarios and config, without running anything
     Check(check::Args),
+    /// Delete the cassettes and goldens that runs have shown to be unused
+    Prune(prune::Args),
+    /// Send recorded requests to the live provider, and compare how it behaves now
+    Drift(drift::Args),
     /// Read the cassettes of vcrpy, Ruby's VCR and go-vcr, and HAR files
     Import(import::Args),
+    /// Write a starter config, a first scenario, .gitattributes and a CI workflow
+    Init(init::Args),
     /// Print a shell's completion script
     Completions(completions::Args),
 }
@@ -78,6 +87,9 @@ impl Command {
             Self::Reject(args) => decide::reject(&args, &project),
             Self::Diff(args) => diff::execute(&args, &project),
             Self::Check(args) => check::execute(&args, &project),
+            Self::Prune(args) => prune::execute(args, &project),
+            Self::Drift(args) => drift::execute(args, project),
+            Self::Init(_) => init::execute(&project),
             Self::Import(args) => import::execute(args, project),
             Self::Show(args) => show::execute(&args, &project),
             Self::Completions(args) => Ok(completions::execute(&args)),

@@ -43,6 +43,16 @@ impl Provider {
         self.host == Some(host) || self.other_hosts.iter().any(|pattern| fits(pattern, host))
     }
 
+    /// The header that carries the value of one of its key variables.
+    pub fn key_header(&self, variable: &str, key: &str) -> (&'static str, String) {
+        match (self.name, variable) {
+            (_, "ANTHROPIC_API_KEY") => ("x-api-key", key.into()),
+            ("gemini", _) => ("x-goog-api-key", key.into()),
+            ("azure", _) if variable.ends_with("_KEY") => ("api-key", key.into()),
+            _ => ("authorization", format!("Bearer {key}")),
+        }
+    }
+
     /// A base URL variable's value as a whole URL. `OLLAMA_HOST` may leave out the scheme, the host and the port.
     pub(super) fn spell_out(&self, value: &str) -> String {
         if self.name != "ollama" || value.contains("://") {

@@ -8,6 +8,7 @@ mod follow_up;
 mod front;
 mod listener;
 mod official;
+mod probe;
 mod registry;
 mod relay;
 mod route;
@@ -25,6 +26,7 @@ use bytes::Bytes;
 use dashmap::DashSet;
 use futures_util::future::BoxFuture;
 pub use official::{Official, official};
+pub use probe::Probe;
 pub use registry::{Registry, Seat, new_token};
 
 use crate::config::{Config, Upstream};

@@ -95,12 +95,11 @@ impl Grade {
         }
         request = question.headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
         let names = route.provider.map_or(&[][..], |provider| provider.key_variables);
-        if let Some((name, key)) = names.iter().find_map(|name| Some((*name, variable(name)?))) {
-            request = match (name, route.dialect) {
-                ("ANTHROPIC_API_KEY", _) => request.header("x-api-key", key),
-                (_, "gemini") => request.header("x-goog-api-key", key),
-                _ => request.header("authorization", format!("Bearer {key}")),
-            };
+        if let Some((provider, (name, key))) =
+            route.provider.zip(names.iter().find_map(|name| Some((*name, variable(name)?))))
+        {
+            let (header, value) = provider.key_header(name, &key);
+            request = request.header(header, value);
         }
         let response = service::send(request, Bytes::from(question.body.to_string()), None).await?;
         let answer = dialect.read_answer(response.status, &Document::from_text(response.body));

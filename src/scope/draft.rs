@@ -7,7 +7,7 @@ use http::{HeaderName, StatusCode};
 use super::asked::Asked;
 use super::{Received, Scope};
 use crate::cassette::{self, Answer, Body, Packed};
-use crate::dialect::{self, Ending};
+use crate::dialect::{self, Dialect, Ending};
 use crate::matching::{Concealer, Memory};
 use crate::rewrite::placeholder;
 use crate::secrets::{Leak, credentials};
@@ -48,19 +48,18 @@ pub(super) fn is_stored_header(name: &HeaderName) -> bool {
         || STORED_HEADER_FAMILIES.iter().any(|family| name.as_str().starts_with(family))
 }
 
-/// Why an answer may not be stored.
-pub(super) fn obstacle(
-    asked: &Asked,
+/// Why an answer is no good as a recording. With `keep_errors`, only one that was cut short is.
+pub fn unfit(
+    dialect: Option<&dyn Dialect>,
     received: &Received,
     document: Option<&Document>,
     keep_errors: bool,
 ) -> Option<String> {
     let cut = received.cut.as_ref().map(|cause| format!("the answer was cut short: {cause}"));
-    cut.or_else(|| defect(asked, received, document).filter(|_| !keep_errors))
+    cut.or_else(|| defect(dialect, received, document).filter(|_| !keep_errors))
 }
 
-/// Why an answer whose body ended cleanly is still no good as a recording.
-pub(super) fn defect(asked: &Asked, received: &Received, document: Option<&Document>) -> Option<String> {
+fn defect(dialect: Option<&dyn Dialect>, received: &Received, document: Option<&Document>) -> Option<String> {
     let (status, text) = (received.status, document.map_or("", |document| &document.text));
     if dialect::is_auth_or_billing(status.as_u16(), text) {
         return Some(format!("the provider refused the key or the account ({status})"));
@@ -71,7 +70,7 @@ pub(super) fn defect(asked: &Asked, received: &Received, document: Option<&Docum
     }
     let is_event_stream =
         || received.headers.get("content-type").is_some_and(|kind| kind.as_bytes().ends_with(b"amazon.eventstream"));
-    let ending = match (document, asked.analysis.dialect) {
+    let ending = match (document, dialect) {
         _ if !status.is_success() => Ending::Complete,
         (Some(document), Some(dialect)) => dialect.ending(document),
         (Some(document), None) => error_event(document).map_or(Ending::Complete, Ending::Failed),

@@ -51,10 +51,11 @@ impl Engine {
                 continue;
             }
             let document = Document::read(&received.body);
-            let drafted = match draft::obstacle(&asked, &received, document.as_ref(), self.settings.keep_errors) {
-                Some(cause) => Err(cause),
-                None => scope.draft(&asked, &received, document).0.map_err(|leak| leak.to_string()),
-            };
+            let drafted =
+                match draft::unfit(asked.analysis.dialect, &received, document.as_ref(), self.settings.keep_errors) {
+                    Some(cause) => Err(cause),
+                    None => scope.draft(&asked, &received, document).0.map_err(|leak| leak.to_string()),
+                };
             match drafted {
                 Ok(draft) => {
                     unstored.remove(&asked.key);

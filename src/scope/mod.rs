@@ -33,6 +33,7 @@ use jiff::tz::TimeZone;
 use parking_lot::Mutex;
 
 pub use decide::Decision;
+pub use draft::unfit;
 pub use import::{Foreign, Import};
 pub use inspect::{Inspection, Recorded};
 pub use ledger::{Counts, Finding, Ledger, Miss, Reason, Spend};

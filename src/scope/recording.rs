@@ -123,7 +123,7 @@ impl Recording {
         let (scope, asked, settings) = (&self.scope, &self.asked, &self.scope.engine.settings);
         let document = Document::read(&received.body);
         scope.count_answer(asked, received, document.as_ref());
-        let defect = draft::obstacle(asked, received, document.as_ref(), settings.keep_errors);
+        let defect = draft::unfit(asked.analysis.dialect, received, document.as_ref(), settings.keep_errors);
         if let (Some(cause), false) = (defect, settings.mode == Mode::Live) {
             return self.not_stored(cause);
         }

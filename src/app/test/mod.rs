@@ -104,6 +104,7 @@ impl Test {
         // Scenarios run in the root, so the folder that dubtape was started in must not show in their cassettes.
         project.config.cwd = project.config.root.clone();
         let session = Session::start(project, Listen::default())?;
+        session.witness.begin_test(&session.project, Extent::of(filtered, self.shard));
         // Its first use reads and writes files, which is better done before anything runs.
         session.environment(&session.default_scope(), Keys::Usual)?;
         let Project { config, gate, .. } = &session.project;

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::excerpt::{self, visible, without_middle};
-use super::{Inspection, KINDS, Note, Report, State, roll, tally};
+use super::{Inspection, KINDS, Note, Report, State, roll};
 use crate::golden::change::{Cause, Kind, Phrase, Variant, Words};
 use crate::golden::transcript::plural;
 
@@ -36,7 +36,7 @@ const DETAILS: [Detail; 7] = [
 ];
 
 pub(super) fn report(report: &Report) -> String {
-    let mut head = format!("### dubtape: {}\n\n{}\n\n", tally(&report.tests), phrase(&report.title));
+    let mut head = format!("### dubtape: {}\n\n{}\n\n", report.headline, phrase(&report.title));
     overview(&mut head, report);
     preamble(&mut head, &report.facts, &report.notes);
     let roll = roll_call(report, LIMIT.saturating_sub(head.len() + LEAST_FOR_CHANGES));

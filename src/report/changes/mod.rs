@@ -51,6 +51,8 @@ pub struct Note {
 
 #[derive(Debug, Clone)]
 pub struct Report {
+    /// At first, the [`tally`] of its tests.
+    pub headline: String,
     pub title: Phrase,
     /// Labelled figures, such as tokens and cost.
     pub facts: Vec<(&'static str, Phrase)>,
@@ -64,7 +66,15 @@ pub struct Report {
 impl Report {
     pub fn new(title: Phrase, tests: Vec<Test>) -> Self {
         let causes = change::group(tests.iter().map(|test| &test.diff));
-        Self { title, facts: Vec::new(), notes: Vec::new(), sides: ["Before".into(), "After".into()], tests, causes }
+        Self {
+            headline: tally(&tests),
+            title,
+            facts: Vec::new(),
+            notes: Vec::new(),
+            sides: ["Before".into(), "After".into()],
+            tests,
+            causes,
+        }
     }
 
     pub fn tests(&self) -> &[Test] {

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use anstyle::Style;
 
 use super::excerpt::{self, Line, visible};
-use super::{Inspection, KINDS, Note, Report, Test, tally};
+use super::{Inspection, KINDS, Note, Report, Test};
 use crate::golden::change::{Cause, Diff, Phrase, Words, group};
 use crate::golden::transcript::plural;
 use crate::report::console::{BAD, FAINT, GOOD, STRONG, WARN};
@@ -24,7 +24,7 @@ const WHOLE: Limits = Limits { causes: ALL, variants: ALL, lines: ALL, character
 const BRIEF: Limits = Limits { causes: 12, variants: 3, lines: 24, characters: 400, names: 6 };
 
 pub(super) fn report(report: &Report) -> String {
-    let mut out = format!("{STRONG}{}{STRONG:#} {FAINT}({}){FAINT:#}\n", tally(&report.tests), phrase(&report.title));
+    let mut out = format!("{STRONG}{}{STRONG:#} {FAINT}({}){FAINT:#}\n", report.headline, phrase(&report.title));
     preamble(&mut out, &report.facts, &report.notes);
     for (kind, title) in KINDS {
         for (index, each) in report.causes_of(kind).enumerate() {

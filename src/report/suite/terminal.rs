@@ -1,15 +1,13 @@
 //! The terminal view: a line for each scenario as it ends, then what failed, then the totals.
 
 use std::sync::Arc;
-use std::time::Duration;
-
-use indicatif::{ProgressBar, ProgressStyle};
 
 use super::junit::duration;
 use super::{Outcome, Report, Status, Totals};
 use crate::config::units::{Dollars, Size, Time};
 use crate::golden::transcript::plural;
 use crate::report::console::{BAD, FAINT, GOOD, STRONG, WARN, inert};
+use crate::report::progress::{self, Bar};
 use crate::secrets::{Gate, Scrubbed};
 
 /// How much of a failed program's output is printed. The JSON and JUnit reports hold more.
@@ -17,7 +15,7 @@ const LAST_LINES: usize = 15;
 
 pub struct Progress {
     /// It draws only where stderr is a terminal.
-    bar: ProgressBar,
+    bar: Bar,
     gate: Arc<Gate>,
     print: fn(&Scrubbed),
     running: Vec<String>,
@@ -25,12 +23,7 @@ pub struct Progress {
 
 impl Progress {
     pub fn new(gate: Arc<Gate>, total: usize, in_ci: bool, print: fn(&Scrubbed)) -> Self {
-        let bar = if in_ci { ProgressBar::hidden() } else { ProgressBar::new(total as u64) };
-        if !bar.is_hidden() {
-            let style = ProgressStyle::with_template("[{bar:24}] {pos}/{len} {elapsed} {wide_msg}");
-            bar.set_style(style.expect("a fixed template").progress_chars("=> "));
-            bar.enable_steady_tick(Duration::from_millis(250));
-        }
+        let bar = if in_ci { Bar::hidden() } else { progress::bar("Running", total) };
         Self { bar, gate, print, running: Vec::new() }
     }
 

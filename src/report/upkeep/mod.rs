@@ -2,6 +2,8 @@
 
 pub mod check;
 pub mod import;
+pub mod init;
+pub mod prune;
 
 /// A heading with the first of its items under it, or nothing if there are none.
 fn section(out: &mut String, heading: &str, items: impl IntoIterator<Item = String>, most: usize) {

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 
 use super::excerpt::{self, visible};
-use super::{Inspection, KINDS, Note, Report, STATES, State, Test, tally};
+use super::{Inspection, KINDS, Note, Report, STATES, State, Test};
 use crate::golden::change::{Cause, Phrase, Words};
 use crate::golden::transcript::{CALL, CONVERSATION, plural};
 use table::Table;
@@ -90,7 +90,7 @@ pub(super) fn report(report: &Report) -> String {
         groups.push(Group { title: format!("Tests {state}"), class: "tests".into(), cards });
     }
     let (facts, notes, sides) = (&report.facts[..], &report.notes[..], Some(&report.sides));
-    Page { headline: tally(&report.tests), subtitle: report.title.clone(), facts, notes, sides, groups }.finish()
+    Page { headline: report.headline.clone(), subtitle: report.title.clone(), facts, notes, sides, groups }.finish()
 }
 
 fn cause<'a>(report: &'a Report, cause: &'a Cause, class: &str, index: usize) -> Card<'a> {

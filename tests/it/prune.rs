@@ -1,0 +1,195 @@
+//! `prune`: what counts as evidence, and what never does.
+
+use std::collections::BTreeMap;
+
+use serde_json::json;
+
+use crate::support::*;
+
+fn project() -> Project {
+    let project = Project::new();
+    project.provider.answers(|_| says("A"));
+    project
+}
+
+fn asking(project: &Project, flags: &[&str], questions: &[&str]) -> Run {
+    let run = project.run(flags);
+    questions.iter().for_each(|question| drop(run.post(CHAT, &ask(question))));
+    run
+}
+
+fn tracked(project: &Project) -> BTreeMap<String, String> {
+    project.files("cassettes").into_iter().chain(project.files("goldens")).collect()
+}
+
+fn holds(project: &Project, text: &str) -> bool {
+    project.files("cassettes").values().any(|file| file.contains(text))
+}
+
+/// Gives `scope` a cassette that no test asks for.
+fn leftover(project: &Project, scope: &str) {
+    let request = json!({ "method": "POST", "uri": "https://api.openai.com/v1/chat/completions", "body": ask("leftover").to_string() });
+    let response = json!({ "status": { "code": 200 }, "body": completion("A").to_string() });
+    project.write("old.json", json!({ "interactions": [{ "request": request, "response": response }] }).to_string());
+    project.cli(&["import", "--scope", scope, "old.json"]).passes();
+}
+
+#[track_caller]
+fn deletes_nothing(project: &Project, flags: &[&str], why: &str) {
+    let before = tracked(project);
+    project.cli(&[&["prune"], flags].concat()).passes();
+    project.cli(&[&["prune", "--all"], flags].concat()).exits(2).says(why);
+    assert_eq!(tracked(project), before);
+}
+
+#[test]
+fn a_scope_that_passed_loses_only_what_it_did_not_use() {
+    let project = project();
+    ["a", "b"].iter().for_each(|scope| leftover(&project, scope));
+    project.cli(&["prune", "--check"]).exits(2).says("run the tests");
+    asking(&project, &["--scope=a"], &["kept"]).finish().passes();
+    let before = tracked(&project);
+    project.cli(&["prune", "--dry-run"]).passes().prints("Would delete 1 cassette");
+    project.cli(&["prune", "--check"]).exits(1).prints("cassettes/a/openai-");
+    project.cli(&["prune", "--all"]).exits(2).says("ran one scope");
+    assert_eq!(tracked(&project), before);
+    project.cli(&["prune"]).passes().prints("Deleted 1 cassette");
+    project.cli(&["prune", "--check"]).passes();
+    assert_eq!(["cassettes/a", "cassettes/b"].map(|folder| project.files(folder).len()), [1, 1]);
+    assert!(holds(&project, "kept"));
+}
+
+#[test]
+fn a_run_that_failed_was_killed_or_was_live_is_no_evidence() {
+    for scope in ["a", "default"] {
+        let (project, flag) = (project(), format!("--scope={scope}"));
+        leftover(&project, scope);
+        asking(&project, &[&flag, "--mode=live"], &["kept"]).finish().passes();
+        deletes_nothing(&project, &[], "no run is on record");
+        asking(&project, &[&flag], &["kept"]).finish().passes();
+        asking(&project, &[&flag], &["kept"]).exit(3).exits(3);
+        deletes_nothing(&project, &[], if scope == "a" { "one scope" } else { "did not pass" });
+        asking(&project, &[&flag], &["kept"]).finish().passes();
+        drop(asking(&project, &[&flag], &["kept"]));
+        deletes_nothing(&project, &[], "no run is on record");
+    }
+}
+
+#[test]
+fn default_is_pruned_only_with_all_and_keeps_what_another_command_used() {
+    let project = project();
+    leftover(&project, "default");
+    let mut other = project.command(&["run"]);
+    let other = Run::start(other.args(project.upstream_flags()), None);
+    other.post(CHAT, &ask("another command's"));
+    other.finish().passes();
+    // Under another name, its record is that of another command.
+    let (record, text) = project.files(".dubtape/runs").pop_first().unwrap();
+    std::fs::remove_file(project.root.join(record)).unwrap();
+    project.write(".dubtape/runs/other.json", text);
+    asking(&project, &[], &["kept"]).finish().passes();
+    project.cli(&["prune"]).passes().prints("Nothing to delete");
+    project.cli(&["prune", "--all"]).passes().prints("cassettes/default/").says("Kept what these commands used");
+    assert_eq!(["leftover", "kept", "another command's"].map(|text| holds(&project, text)), [false, true, true]);
+}
+
+#[test]
+fn evidence_goes_stale_when_a_file_changes() {
+    let project = project();
+    leftover(&project, "a");
+    let later = std::time::SystemTime::now() + std::time::Duration::from_secs(5);
+    let touch = |name: &str, time| std::fs::File::open(project.root.join(name)).unwrap().set_modified(time).unwrap();
+    asking(&project, &["--scope=a"], &["kept"]).finish().passes();
+    for name in tracked(&project).keys() {
+        touch(name, later);
+        project.cli(&["prune"]).passes().prints("Nothing to delete");
+        touch(name, std::time::UNIX_EPOCH);
+    }
+    project.cli(&["prune", "--dry-run"]).prints("Would delete");
+    asking(&project, &[], &["kept"]).finish().passes();
+    touch("goldens/a.snap", later);
+    deletes_nothing(&project, &[], "`a` has changed since");
+}
+
+#[test]
+fn a_command_with_a_test_filter_is_no_full_run() {
+    let project = project();
+    leftover(&project, "default");
+    asking(&project, &[], &["kept"]).finish().passes();
+    let script = format!("{} run --scope inner -- true", env!("CARGO_BIN_EXE_dubtape"));
+    project.cli(&["run", "--", "sh", "-c", &script, "pytest", "-k", "refund"]).passes();
+    deletes_nothing(&project, &[], "was filtered");
+}
+
+/// The scenarios `a` and `b`, the traces of a deleted one, and a scope of another runner.
+fn suite() -> Project {
+    let project = project();
+    asking(&project, &["--scope=tests/test_x/test_y"], &["not a scenario's"]).finish().passes();
+    std::fs::remove_dir_all(project.root.join(".dubtape")).unwrap();
+    for name in ["a", "b", "gone"] {
+        leftover(&project, name);
+        let (model, rubric) = ("openai/m", "Is it fine?");
+        let scenario = json!({ "run": format!("echo {name}"), "expect": { "stdout": { "grade": { "model": model, "rubric": rubric } } } });
+        project.write(&format!("scenarios/{name}.yaml"), scenario.to_string());
+    }
+    project.provider.answers(|_| says(r#"{"score": 1}"#));
+    project.cli(&["test", &project.upstream_flags()[2]]).passes();
+    ["a/grader", "b/grader"].iter().for_each(|scope| leftover(&project, scope));
+    std::fs::remove_file(project.root.join("scenarios/gone.yaml")).unwrap();
+    project
+}
+
+#[track_caller]
+fn assert_pruned(project: &Project) {
+    assert!(
+        tracked(project).keys().all(|name| !name.contains("gone")) && !project.root.join("cassettes/gone").exists()
+    );
+    assert!(project.files("cassettes/a/grader").values().all(|file| !file.contains("leftover")));
+    assert!(holds(project, "not a scenario's"));
+    project.cli(&["test", "--mode=replay"]).passes();
+}
+
+#[test]
+fn only_a_full_run_of_the_scenarios_shows_which_are_gone() {
+    let project = suite();
+    project.cli(&["test", "a"]).passes();
+    deletes_nothing(&project, &[], "was filtered");
+    project.cli(&["test"]).passes();
+    project.cli(&["prune", "--all"]).passes().prints("  - gone\n").says("tests/test_x/test_y");
+    assert_pruned(&project);
+}
+
+#[test]
+fn one_shard_is_no_evidence_but_all_of_them_are() {
+    let project = suite();
+    project.cli(&["test", "--shard=1/2", "--json=1.json"]).passes();
+    deletes_nothing(&project, &[], "one shard");
+    project.cli(&["prune", "--all", "--report", "1.json"]).exits(2).says("shard 2/2 is missing");
+    project.cli(&["test", "--shard=2/2", "--json=2.json"]).passes();
+    project.cli(&["prune", "--all", "--report", "1.json", "2.json"]).passes();
+    assert_pruned(&project);
+}
+
+#[test]
+fn a_plugins_run_speaks_only_for_its_own_tests_and_only_if_it_was_whole() {
+    let project = project();
+    let scopes = ["tests/test_a/test_gone", "tests/test_deleted/test_b", "tests/chat.test/other-framework", "by-hand"];
+    scopes.iter().for_each(|scope| leftover(&project, scope));
+    ["tests/test_a.py", "tests/chat.test.ts"].iter().for_each(|file| drop(project.write(file, "")));
+    let plugin = |whole: bool| {
+        let run = project.run(&[]);
+        let scope = run.post("/_dubtape/scopes", &json!({ "name": "tests/test_a/test_kept" })).json();
+        Call::new("POST", &format!("{}{CHAT}", scope["url"].as_str().unwrap())).json(&ask("kept")).send();
+        run.post(
+            &format!("/_dubtape/scopes/{}/close", scope["token"].as_str().unwrap()),
+            &json!({ "succeeded": true }),
+        );
+        run.post("/_dubtape/run", &json!({ "whole": whole }));
+        run.finish().passes();
+    };
+    plugin(false);
+    deletes_nothing(&project, &[], "skipped tests");
+    plugin(true);
+    project.cli(&["prune", "--all"]).passes().prints("Deleted 2 scopes");
+    assert_eq!(scopes.map(|scope| project.root.join("cassettes").join(scope).exists()), [false, false, true, true]);
+}
