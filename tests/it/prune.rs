@@ -123,7 +123,8 @@ fn a_command_with_a_test_filter_is_no_full_run() {
 
 /// The scenarios `a` and `b`, the traces of a deleted one, and a scope of another runner.
 fn suite() -> Project {
-    let project = project();
+    let mut project = project();
+    project.set("OPENAI_API_KEY", "key");
     asking(&project, &["--scope=tests/test_x/test_y"], &["not a scenario's"]).finish().passes();
     std::fs::remove_dir_all(project.root.join(".dubtape")).unwrap();
     for name in ["a", "b", "gone"] {

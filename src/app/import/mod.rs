@@ -101,7 +101,7 @@ impl Import {
         told.guessed =
             files.iter().filter(|(source, _)| source.is_guess).map(|(source, _)| source.path.clone()).collect();
         told.next = match (&self.naming, &files[..]) {
-            (Naming::Pytest { .. }, _) => "-- pytest".into(),
+            (Naming::Pytest { .. }, _) => "-- pytest --disable-recording".into(),
             (_, [(source, _)]) => format!("--scope {} -- COMMAND", source.scopes[0]),
             _ => "--scope NAME -- COMMAND".into(),
         };
