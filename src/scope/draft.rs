@@ -62,7 +62,9 @@ pub fn unfit(
 fn defect(dialect: Option<&dyn Dialect>, received: &Received, document: Option<&Document>) -> Option<String> {
     let (status, text) = (received.status, document.map_or("", |document| &document.text));
     if dialect::is_auth_or_billing(status.as_u16(), text) {
-        return Some(format!("the provider refused the key or the account ({status})"));
+        return Some(format!(
+            "the provider refused the key or the account ({status}); check that its key is set and valid"
+        ));
     }
     if status >= StatusCode::BAD_REQUEST {
         let will_recur = STORED_ERRORS.contains(&status.as_u16()) && !dialect::is_passing(&received.headers, text);

@@ -29,7 +29,7 @@ pub struct Behaviour {
     stops: BTreeSet<String>,
     output: BTreeSet<String>,
     fields: BTreeSet<String>,
-    usage: Option<Usage>,
+    pub usage: Option<Usage>,
 }
 
 impl Behaviour {
@@ -70,10 +70,6 @@ impl Behaviour {
         document.events().iter().filter_map(|event| event.json()).for_each(|event| add_fields("", &event, &mut fields));
         let stops = answer.choices.iter().map(|choice| stop(&choice.stop)).collect();
         Self { status, tools, stops, output, fields, usage: answer.usage, error: answer.error }
-    }
-
-    pub fn usage(&self) -> Option<Usage> {
-        self.usage
     }
 
     /// `None` if they behave alike. Another model counts a prompt its own way, so that is compared only for the same.

@@ -98,9 +98,11 @@ impl Drift {
 
         let before = Behaviour::of(dialect, recorded.status, &recorded.answer);
         let model = self.model.clone().or(prompt.model);
-        let spend = |usage| Spend::of(&Metered { id: None, model: model.clone(), usage }, &config.prices);
+        let spend = |named: Option<String>, usage| {
+            Spend::of(&Metered { id: None, model: named.or(model.clone()), usage }, &config.prices)
+        };
         let guess = Usage { input: body.len() as u64 / 4, output: 500, ..Usage::default() };
-        let expected = spend(Some(before.usage().map_or(guess, |usage| Usage { cached: 0, ..usage })));
+        let expected = spend(None, Some(before.usage.map_or(guess, |usage| Usage { cached: 0, ..usage })));
         if !purse.lock().reserve(config.budget, &expected)? {
             return Ok(Outcome::OverBudget);
         }
@@ -108,13 +110,11 @@ impl Drift {
         let received = asking.await.map_err(|_| "no whole answer came in time; pass a longer --timeout")??;
         let document = Document::read(&received.body);
         let now = document.as_ref().map(|document| Behaviour::of(dialect, received.status.as_u16(), document));
-        let usage = now.as_ref().and_then(Behaviour::usage);
-        if usage.is_some() || !received.status.is_success() {
-            purse.lock().reserved -= expected.dollars;
-        }
-        if received.status.is_success() {
-            purse.lock().spent += &spend(usage);
-        }
+        let billed = document
+            .as_ref()
+            .filter(|_| received.status.is_success())
+            .map(|answer| dialect.meter(&request.url, answer));
+        purse.lock().settle(&expected, &billed.map_or_else(Spend::default, |billed| spend(billed.model, billed.usage)));
 
         if let Some(obstacle) = scope::unfit(Some(dialect), &received, document.as_ref(), false) {
             return Err(obstacle);
@@ -179,6 +179,13 @@ impl Drift {
 }
 
 impl Purse {
+    fn settle(&mut self, expected: &Spend, billed: &Spend) {
+        self.spent += billed;
+        if billed.unpriced == 0 {
+            self.reserved -= expected.dollars;
+        }
+    }
+
     /// Whether the budget reaches for one more call.
     fn reserve(&mut self, budget: Budget, expected: &Spend) -> Result<bool, String> {
         if budget.dollars.is_some() && expected.unpriced > 0 {

@@ -1,7 +1,7 @@
 # `dubtape test` runs this. The first run asks the model and records its answer; later runs replay it, without a key.
 # In place of curl, put your own program, such as `python agent.py`. It needs no change.
 run: >-
-  curl --silent --show-error --fail "$OPENAI_BASE_URL/chat/completions" --data-binary @-
+  curl --silent --show-error --fail "$OPENAI_BASE_URL/chat/completions" --data-binary @- --output /dev/null
   --header "Authorization: Bearer $OPENAI_API_KEY" --header "Content-Type: application/json"
 stdin: |
   {
