@@ -95,7 +95,8 @@ fn parse(mut file: Bytes) -> Result<Value, String> {
 
 fn method(name: &Value) -> Result<Method, String> {
     let name = name.as_str().ok_or("the request has no method")?;
-    name.to_ascii_uppercase().parse().map_err(|_| format!("`{name}` is not an HTTP method"))
+    let word = Some(name.to_ascii_uppercase()).filter(|word| word.bytes().all(|byte| byte.is_ascii_alphabetic()));
+    word.and_then(|word| word.parse().ok()).ok_or_else(|| format!("`{name}` is not an HTTP method"))
 }
 
 fn status(code: &Value) -> Option<StatusCode> {

@@ -15,7 +15,7 @@ const LAYERS: &[&[&str]] = &[
     &["proxy"],
     &["report"],
     &["app", "scenario", "foreign"],
-    &["cli"],
+    &["cli", "library"],
 ];
 
 const IO: &[&str] = &["std::fs", "std::net", "std::process", "std::env", "tokio", "hyper::", "crate::disk", "::now()"];

@@ -30,8 +30,9 @@ impl<'a> Judge<'a> {
     pub fn is_gone(&self, scope: &ScopeName) -> bool {
         let has_run = |extent| self.full_runs.iter().any(|run| run.extent == extent);
         let named = || starts(scope.as_str()).filter_map(|start| ScopeName::new(start).ok());
-        let golden = named().rev().find_map(|scope| self.goldens.accepted(&scope).ok()?);
-        if golden.is_some_and(|golden| golden.lines().any(|line| line == PROGRAM)) {
+        // Only a scenario's golden has a program, and its graders are the scopes below it.
+        let mut goldens = named().filter_map(|scope| self.goldens.accepted(&scope).ok()?);
+        if goldens.any(|golden| golden.lines().any(|line| line == PROGRAM)) {
             return has_run(Extent::AllScenarios);
         }
         let above = || named().filter(|start| start != scope);
@@ -45,7 +46,7 @@ impl<'a> Judge<'a> {
 }
 
 /// `a`, `a/b` and `a/b/c` for `a/b/c`.
-fn starts(name: &str) -> impl DoubleEndedIterator<Item = &str> {
+fn starts(name: &str) -> impl Iterator<Item = &str> {
     name.match_indices('/').map(|(at, _)| &name[..at]).chain([name])
 }
 
