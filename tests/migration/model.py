@@ -11,7 +11,9 @@ class Model(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
         text, kind = f"Well, {secrets.token_hex(3)}.", "application/json"
         if self.path.endswith("/messages"):
-            body = json.dumps({"type": "message", "content": [{"type": "text", "text": text}], "stop_reason": "end_turn"})
+            body = json.dumps(
+                {"type": "message", "content": [{"type": "text", "text": text}], "stop_reason": "end_turn"}
+            )
         elif request.get("stream"):
             chunk = {"choices": [{"index": 0, "delta": {"content": text}, "finish_reason": "stop"}]}
             body, kind = f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n", "text/event-stream"
