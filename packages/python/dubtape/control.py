@@ -2,12 +2,14 @@
 
 import json
 import os
+import socket
 import subprocess
 import tempfile
 import threading
 from collections.abc import Mapping, Sequence
-from http.client import HTTPConnection, HTTPException
+from contextlib import suppress
 from importlib import metadata
+from io import BufferedRWPair
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -21,38 +23,55 @@ class DubtapeError(Exception):
 
 
 class Control:
-    """One connection to the control API at a `$DUBTAPE_URL`."""
+    """One connection to the control API at a `$DUBTAPE_URL`.
+
+    It speaks HTTP itself: `http.client` would double what the plugin adds to a test, and tests patch it.
+    """
 
     def __init__(self, url: str) -> None:
-        parts = urlsplit(url)
-        self._prefix = f"{parts.path.rstrip('/')}/_dubtape/"
-        self._connection = HTTPConnection(parts.netloc)
+        self._url = urlsplit(url.rstrip("/"))
+        self._stream: BufferedRWPair | None = None
         self._lock = threading.Lock()
         self._process = os.getpid()
 
     def ask(self, path: str, body: Mapping[str, Any] | None = None) -> Any:
         """A POST of `body`, or a GET if there is none."""
-        method, data = ("GET", None) if body is None else ("POST", json.dumps(body).encode())
+        method, data = ("GET", "") if body is None else ("POST", json.dumps(body))
+        line = f"{method} {self._url.path}/_dubtape/{path} HTTP/1.1"
+        request = f"{line}\r\nhost: {self._url.netloc}\r\ncontent-length: {len(data)}\r\n\r\n{data}"
         with self._lock:
-            if self._process != os.getpid():
-                self._process = os.getpid()
-                self._connection.close()
             try:
-                self._connection.request(method, self._prefix + path, data)
-                response = self._connection.getresponse()
-                answer = json.loads(response.read())
+                answer = json.loads(self._exchange(request.encode()))
             except BaseException as error:
                 # After an interrupt or a test's timeout, the answer that is left must not pass for the next one.
-                self._connection.close()
-                if isinstance(error, OSError | HTTPException | ValueError):
+                self.close()
+                if isinstance(error, OSError | ValueError):
                     raise DubtapeError(f"cannot reach dubtape: {error}") from error
                 raise
-        if response.status != 200:
+        if "error" in answer:
             raise DubtapeError(answer["error"]["message"])
         return answer
 
     def close(self) -> None:
-        self._connection.close()
+        stream, self._stream = self._stream, None
+        if stream:
+            with suppress(OSError):
+                stream.close()
+
+    def _exchange(self, request: bytes) -> bytes:
+        # A forked child must not read its parent's answers.
+        if self._stream is None or self._process != os.getpid():
+            with socket.create_connection((self._url.hostname, self._url.port or 80), timeout=None) as connection:
+                self._stream, self._process = connection.makefile("rwb"), os.getpid()
+        self._stream.write(request)
+        self._stream.flush()
+        length = 0
+        while (line := self._stream.readline()) != b"\r\n":
+            if not line:
+                raise ConnectionError("it has ended")
+            if line.startswith(b"content-length:"):
+                length = int(line.partition(b":")[2])
+        return self._stream.read(length)
 
 
 class Server:
