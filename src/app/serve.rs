@@ -28,25 +28,27 @@ pub struct Serve {
     pub ca_file: Option<PathBuf>,
     /// Written turns and faults for the `default` scope.
     pub script: Option<PathBuf>,
-    /// Serve only the process that started this one, and end with it.
-    pub attached: bool,
+    /// The test runner that started this process. Only it is served, and this process ends with it.
+    pub attached: Option<String>,
 }
 
 impl Serve {
     pub async fn execute(self, project: Project) -> Result<Status, Error> {
         let mut signals = Signals::catch()?;
         let session = self.start(project)?;
+        let is_attached = self.attached.is_some();
         let succeeded = tokio::select! {
-            _ = signals.next() => !self.attached,
-            finished = super::attached::runner_finished(), if self.attached => finished,
+            _ = signals.next() => !is_attached,
+            finished = super::attached::runner_finished(), if is_attached => finished,
         };
         // Whoever stops a server does not wait for it. A runner that finished waits for its last answers, as `run` does.
-        if !(self.attached && succeeded) {
+        if !(is_attached && succeeded) {
             session.abandon();
         }
         let verdicts = session.unless_stopped(session.finish(succeeded), &mut signals).await;
         session.print_summary(&verdicts);
-        if self.attached && succeeded {
+        // Once tests have goldens, one whose calls go astray fails by itself.
+        if is_attached && succeeded && !session.project.config.cassettes().exists() {
             session.explain_silence(&verdicts);
         }
         Ok(Verdict::worst(&verdicts))
@@ -57,11 +59,11 @@ impl Serve {
         let (script, faults) =
             self.script.as_deref().map(crate::scenario::read_script).transpose()?.unwrap_or_default();
         let direct = |scope: &crate::scope::Scope| scope.direct(script, faults);
-        let token = self.attached.then(crate::proxy::new_token).or(self.listen.token.clone());
+        let token = self.attached.is_some().then(crate::proxy::new_token).or(self.listen.token.clone());
         let session = Session::start_with(project, Listen { token, ..self.listen.clone() }, direct)?;
         session.witness.begin(&session.project, &["serve".into()], super::prune::Extent::Unstated);
         let scope = session.default_scope();
-        if self.attached {
+        if self.attached.is_some() {
             session.desk.make_private();
             console::out(&with_token(&scope.url));
             return Ok(session);

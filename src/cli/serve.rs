@@ -40,16 +40,17 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     script: Option<PathBuf>,
 
-    /// For a test runner's plugin: print a private URL on stdout, and stop when stdin has a line or closes
-    #[arg(long, conflicts_with_all = ["listen", "print_env", "env_file", "ca_file"])]
-    attached: bool,
+    /// For the plugin of this test runner: print a private URL on stdout, and stop when stdin has a line or closes
+    #[arg(long, value_name = "RUNNER", conflicts_with_all = ["listen", "print_env", "env_file", "ca_file"])]
+    attached: Option<String>,
 
     #[command(flatten)]
     flags: Flags,
 }
 
 pub fn execute(args: Args, project: Project) -> Outcome {
-    let address = (args.listen, args.port.or(project.config.port.filter(|_| !args.attached)).unwrap_or(0)).into();
+    let address =
+        (args.listen, args.port.or(project.config.port.filter(|_| args.attached.is_none())).unwrap_or(0)).into();
     let token = args.token.filter(|token| !token.is_empty());
     let listen = Listen { address, token, advertise: args.advertise.map(|authority| authority.to_string()) };
     let serve = app::Serve {

@@ -183,7 +183,7 @@ fn a_run_is_whole_only_if_every_worker_says_so() {
 }
 
 fn attach(project: &Project) -> (Child, String) {
-    let mut command = project.command(&["serve", "--attached"]);
+    let mut command = project.command(&["serve", "--attached=runner"]);
     let mut proxy = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let url = BufReader::new(proxy.stdout.take().unwrap()).lines().next().unwrap().unwrap();
     (proxy, url)

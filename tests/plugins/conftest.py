@@ -3,10 +3,13 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from textwrap import dedent
+from urllib.parse import urlsplit
 
 import pytest
 from provider import KEY, Provider, serving
@@ -56,6 +59,19 @@ class Project:
         )
         output = self.record(dubtape, "run", "--", "sh", "-c", '"$@" >&2 && python -c "$0"', vote, *command)
         return json.loads(output.splitlines()[0])["whole"]
+
+    def kill_and_await_the_proxy(self, *command: str) -> None:
+        """Kills the runner once its test has written `$DUBTAPE_URL` to url.json, and waits for that port to close."""
+        with subprocess.Popen(command, cwd=self.root, env=self.online, stdout=subprocess.DEVNULL) as runner:
+            while not (self.root / "url.json").exists():
+                assert runner.poll() is None
+                time.sleep(0.02)
+            runner.kill()
+        address = "127.0.0.1", urlsplit(json.loads((self.root / "url.json").read_text())).port
+        with pytest.raises(ConnectionError):
+            for _ in range(600):
+                socket.create_connection(address).close()
+                time.sleep(0.1)
 
     def _run(self, command: tuple[str, ...], status: int, env: dict[str, str]) -> str:
         done = subprocess.run(

@@ -137,6 +137,19 @@ def test_a_key_in_the_config_is_not_replaced_by_a_dummy(project: Project) -> Non
     assert "1 replayed, 1 recorded" in project.record(*VITEST, OPENAI_API_KEY="")
 
 
+def test_the_proxy_does_not_outlive_a_killed_vitest(project: Project) -> None:
+    tests = """
+        import { renameSync, writeFileSync } from "node:fs";
+        test("waits", async () => {
+          writeFileSync("url.tmp", JSON.stringify(process.env.DUBTAPE_URL));
+          renameSync("url.tmp", "url.json");
+          await new Promise(() => {});
+        });
+    """
+    write_tests(project, tests)
+    project.kill_and_await_the_proxy(*VITEST, "--pool=threads")
+
+
 def test_a_chat_page_in_chromium_gets_its_servers_calls_replayed(project: Project) -> None:
     project.copy("chat-page")
     with socket.create_server(("127.0.0.1", 0)) as free:

@@ -1,11 +1,5 @@
 """The installed wheel's pytest plugin, from outside."""
 
-import json
-import socket
-import subprocess
-import time
-from urllib.parse import urlsplit
-
 import pytest
 from conftest import Project
 from provider import KEY
@@ -238,6 +232,7 @@ def test_a_marker_reaches_a_client_made_at_import_and_leaves_other_tests_alone(p
     project.record("pytest", workers)
     assert list(project.files("goldens")) == ["test_shop/test_marked.snap"]
     assert "1 replayed" in project.replay("pytest", workers)
+    assert "FAILED test_shop.py::test_unmarked" in project.replay("pytest", "--dubtape-mode=replay", status=1)
 
 
 def test_a_marker_that_cannot_be_seen_in_time_is_an_error(project: Project) -> None:
@@ -275,13 +270,4 @@ def test_the_proxy_does_not_outlive_a_killed_pytest(project: Project) -> None:
             time.sleep(600)
     """
     write_tests(project, tests)
-    with subprocess.Popen(ON, cwd=project.root, env=project.online, stdout=subprocess.DEVNULL) as runner:
-        while not (project.root / "url.json").exists():
-            assert runner.poll() is None
-            time.sleep(0.02)
-        runner.kill()
-    address = "127.0.0.1", urlsplit(json.loads((project.root / "url.json").read_text())).port
-    with pytest.raises(ConnectionError):
-        for _ in range(600):
-            socket.create_connection(address).close()
-            time.sleep(0.1)
+    project.kill_and_await_the_proxy(*ON)

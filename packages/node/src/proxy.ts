@@ -15,22 +15,28 @@ export interface Proxy {
   finish(run: { finished: boolean; whole: boolean }): Promise<boolean>;
 }
 
-/** `env` is what the runner's config adds to the environment, where a key or a base URL may be. */
-export async function connect(folder: string, options: Options, env: NodeJS.ProcessEnv): Promise<Proxy> {
+export interface Runner {
+  name: string;
+  folder: string;
+  /** What its config adds to the environment, where a key or a base URL may be. */
+  env: NodeJS.ProcessEnv;
+}
+
+export async function connect(runner: Runner, options: Options): Promise<Proxy> {
   const url = process.env.DUBTAPE_URL;
   // The variable may be left over from a proxy that has ended.
   const outer = url && (await ask<{ mode: string }>(url, "status").catch(() => undefined));
-  if (!outer) return start(folder, options, env);
+  if (!outer) return start(runner, options);
   if (options.mode && options.mode !== outer.mode) {
     throw new Error(`the tests run inside a dubtape in mode ${outer.mode}, so mode ${options.mode} cannot hold`);
   }
   return { url, finish: ({ whole }) => ask(url, "run", { whole }).then(() => true) };
 }
 
-async function start(folder: string, { mode, flags = [] }: Options, env: NodeJS.ProcessEnv): Promise<Proxy> {
+async function start({ name, folder, env }: Runner, { mode, flags = [] }: Options): Promise<Proxy> {
   const all = [...(mode ? [`--mode=${mode}`] : []), ...flags, ...(process.env.DUBTAPE_FLAGS?.match(/\S+/g) ?? [])];
   // Detached, it outlasts Ctrl-C and can close the test that was running. It ends when its stdin closes.
-  const child = spawn(findBinary(), ["serve", "--attached", ...all], {
+  const child = spawn(findBinary(), ["serve", `--attached=${name}`, ...all], {
     cwd: folder,
     env: { ...process.env, ...env },
     stdio: ["pipe", "pipe", "inherit"],

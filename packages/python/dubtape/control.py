@@ -77,7 +77,7 @@ class Control:
 class Server:
     """A proxy that ends when this process does, however that happens."""
 
-    def __init__(self, folder: Path, flags: Sequence[str]) -> None:
+    def __init__(self, runner: str, folder: Path, flags: Sequence[str]) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed in `stop`)
         reading, writing = os.pipe()
         self._leash = os.fdopen(writing, "wb", buffering=0)
@@ -86,7 +86,7 @@ class Server:
         try:
             # In a session of its own it outlasts Ctrl-C, so that the test that was running can still be closed.
             self._process = subprocess.Popen(
-                [find_binary(), "serve", "--attached", *flags],
+                [find_binary(), "serve", f"--attached={runner}", *flags],
                 cwd=folder,
                 stdin=reading,
                 stdout=subprocess.PIPE,

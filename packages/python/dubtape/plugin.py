@@ -44,8 +44,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 
 def _begin(config: pytest.Config) -> Session | None:
     options = config.known_args_namespace
-    for_all = options.dubtape or config.getini("dubtape")
     mode, flags = options.dubtape_mode, shlex.split(options.dubtape_flags or "")
+    for_all = options.dubtape or mode or flags or config.getini("dubtape")
     if outer := _outer_proxy():
         control, status = outer
         is_worker = "PYTEST_XDIST_WORKER" in os.environ
@@ -58,11 +58,10 @@ def _begin(config: pytest.Config) -> Session | None:
             return Session(control, None, marked_only=False)
         control.close()
         return None
-    marked_only = not for_all and marks.any_source_asks(config)
-    if not (for_all or marked_only or mode or flags):
+    if not (for_all or marks.any_source_asks(config)):
         return None
-    server = Server(config.rootpath, [*flags, *([f"--mode={mode}"] if mode else [])])
-    return Session(Control(server.url), server, marked_only=marked_only)
+    server = Server("pytest", config.rootpath, [*flags, *([f"--mode={mode}"] if mode else [])])
+    return Session(Control(server.url), server, marked_only=not for_all)
 
 
 def _outer_proxy() -> tuple[Control, Any] | None:

@@ -13,6 +13,10 @@ class Selection:
         self._collected = 0
         self._left_any_out = False
 
+    def leave_out(self) -> None:
+        """For a test that runs without a scope, though it may have cassettes from a run with one."""
+        self._left_any_out = True
+
     def pytest_itemcollected(self) -> None:
         self._collected += 1
 

@@ -53,6 +53,8 @@ class Session:
         self._wire(not self._marked_only or marks.is_marked(item))
         if self._is_wired:
             self.scope = self._open(names.of_test(item))
+        else:
+            self._selection.leave_out()
         return (yield)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -119,7 +121,7 @@ class Session:
             server, self._server = self._server, None
             finished = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
             status, summary = server.stop(finished=finished)
-            self._summary += summary
+            self._summary += summary if status or not session.config.option.collectonly else ""
             if status and session.exitstatus == pytest.ExitCode.OK:
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
 

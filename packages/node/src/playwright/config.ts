@@ -18,7 +18,7 @@ export async function withDubtape(config: PlaywrightTestConfig, options: Options
 
   const given = [config.webServer ?? []].flat();
   const ownEnv = Object.fromEntries(given.flatMap((server) => Object.entries(server.env ?? {})));
-  const proxy = holder[PROXY] ?? (await connect(process.cwd(), options, ownEnv));
+  const proxy = holder[PROXY] ?? (await connect({ name: "playwright", folder: process.cwd(), env: ownEnv }, options));
   holder[PROXY] = proxy;
   const { url, token, env, unset } = await ask<Wired>(proxy.url, "lanes", {});
   process.env[LANE_VARIABLE] = JSON.stringify({ url, token });

@@ -7,7 +7,8 @@ import { connect } from "../proxy.js";
 
 export default async function setup(project: TestProject): Promise<() => Promise<void>> {
   const { vitest } = project;
-  const proxy = await connect(vitest.config.root, project.getProvidedContext().dubtapeOptions, project.config.env);
+  const runner = { name: "vitest", folder: vitest.config.root, env: project.config.env };
+  const proxy = await connect(runner, project.getProvidedContext().dubtapeOptions);
   // Node reads the variables for its proxy and its trusted CAs once, when a worker starts.
   wire(await ask<Wired>(proxy.url, "lanes", {}));
   project.provide("dubtapeUrl", proxy.url);
