@@ -61,7 +61,11 @@ impl Serve {
         let direct = |scope: &crate::scope::Scope| scope.direct(script, faults);
         let token = self.attached.is_some().then(crate::proxy::new_token).or(self.listen.token.clone());
         let session = Session::start_with(project, Listen { token, ..self.listen.clone() }, direct)?;
-        session.witness.begin(&session.project, &["serve".into()], super::prune::Extent::Unstated);
+        session.witness.begin(
+            &session.project,
+            &[self.attached.clone().unwrap_or_else(|| "serve".into())],
+            super::prune::Extent::Unstated,
+        );
         let scope = session.default_scope();
         if self.attached.is_some() {
             session.desk.make_private();
