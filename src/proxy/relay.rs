@@ -82,7 +82,8 @@ impl Proxy {
 
         // With no body to end, the head itself tells the client that the answer is complete.
         let held = answer.incoming.is_end_stream() || follow_up::may_be_in_body(&method, &target, &headers);
-        if held || recording.has_fault() {
+        // A client can retry as soon as it sees a 429, and must then find the wait that it asks for already noted.
+        if held || status == StatusCode::TOO_MANY_REQUESTS || recording.has_fault() {
             let mut received = answer.read(&seat, |_| {}).await;
             origin.body_of(&mut received);
             let end = if received.cut.is_some() { crate::scope::End::Cut } else { crate::scope::End::Clean };
