@@ -172,6 +172,7 @@ impl Session {
         if let Some(token) = &scope.token {
             self.proxy.registry.unbind(token);
         }
+        scope.seat.hang_up();
         let verdict = Verdict::reach(&self.project, scope.seat.scope.close(succeeded).await, succeeded, golden).await;
         self.witness.judged(&verdict, succeeded);
         verdict

@@ -60,12 +60,7 @@ pub const CLIENTS: &[Client] = &[
             ("agent", r"\ba[0-9a-f]{16}\b"),
             (
                 "task",
-                r#"(?:\bID: |<task[-_]id>|[/\\](?:tasks|tool-results)[/\\]|"task_id": ?"|\btask:? )(?<value>b[0-9a-z]{8})\b"#,
-            ),
-            // In a tool's input the id stands alone. A word of nine letters must not fit.
-            (
-                "task",
-                r"^b(?:[0-9][0-9a-z]{7}|[a-z][0-9][0-9a-z]{6}|[a-z]{2}[0-9][0-9a-z]{5}|[a-z]{3}[0-9][0-9a-z]{4}|[a-z]{4}[0-9][0-9a-z]{3}|[a-z]{5}[0-9][0-9a-z]{2}|[a-z]{6}[0-9][0-9a-z]|[a-z]{7}[0-9])$",
+                r#"(?:background with ID: |<task[-_]id>|[/\\](?:tasks|tool-results)[/\\]|"task_id": ?"|stopped task: )(?<value>b[0-9a-z]{8})\b"#,
             ),
             ("user-id", r"[/\\]claude-(?<value>\d+)[/\\]"),
         ],
@@ -82,7 +77,8 @@ pub const CLIENTS: &[Client] = &[
             ("month", r"The current month is (?<value>\w+ \d{4})"),
             ("duration", r"(?:\nduration_ms: |<duration_ms>)(?<value>\d+)"),
         ],
-        ignore: &["$.metadata", "$.diagnostics"],
+        // A tool call's input only repeats a recorded answer, and a bare task id could be a word.
+        ignore: &["$.metadata", "$.diagnostics", "$.messages[*].content[*].input.task_id"],
         side_requests: &[
             ("api.anthropic.com", "/api/hello"),
             ("api.anthropic.com", "/api/claude_c"),
@@ -98,7 +94,7 @@ pub const CLIENTS: &[Client] = &[
         recognised_by: &[("originator", "codex"), ("user-agent", "codex"), ("x-codex-window-id", "")],
         ids: &[
             PROFILE_ID,
-            ("process", r#"(?:Process running with session ID |"session_id": ?)(?<value>\d+)"#),
+            ("process", r#"(?:Process running with session ID |^\{(?:"chars": ?".*", ?)?"session_id": ?)(?<value>\d+)"#),
             // Its name for its first agent, which is not the home folder of a user called root.
             ("root-agent", r"(?:`|\bto=)(?<value>/root)(?:`|/task\d)"),
         ],

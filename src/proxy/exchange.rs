@@ -30,6 +30,9 @@ impl Proxy {
         incoming: Incoming,
     ) -> Result<Response<Body>, Refusal> {
         self.check_recordable(&seat, &target, &head)?;
+        if is_socket(&head.headers) {
+            return Box::pin(self.open_socket(seat, target, head)).await;
+        }
         let refuse = |status, cause: String| {
             Refusal::finding(
                 &seat,
@@ -90,22 +93,24 @@ impl Proxy {
         if self.config.rules.defaults.clients && clients::is_side_request(target.host(), target.path()) {
             return Err(Refusal(StatusCode::NOT_FOUND, "this side request of a known client is not served".into()));
         }
-        let upgrade = header(headers, name::UPGRADE).filter(|protocol| protocol.eq_ignore_ascii_case("websocket"));
-        if upgrade.is_some() && target.path().ends_with("/responses") {
+        if is_socket(headers) && target.path().ends_with("/responses") {
             return Err(Refusal(StatusCode::UPGRADE_REQUIRED, "the Responses API is recorded over HTTP".into()));
         }
         let grpc = header(headers, name::CONTENT_TYPE).is_some_and(|kind| kind.starts_with("application/grpc"));
         let duplex = target.path().ends_with("/invoke-with-bidirectional-stream");
-        let protocol = match upgrade {
-            Some(_) => "WebSocket",
-            None if grpc => "gRPC",
-            None if duplex => "a two-way HTTP/2 stream",
-            None => return Ok(()),
+        let protocol = match (grpc, duplex) {
+            (true, _) => "gRPC",
+            (_, true) => "a two-way HTTP/2 stream",
+            _ => return Ok(()),
         };
         let message = format!("{}{} uses {protocol}, which cannot be recorded", target.host(), target.path());
         let fix = format!("use the client's REST transport, or add to dubtape.toml: allow = [\"{}\"]", target.host());
         Err(Refusal::finding(seat, StatusCode::BAD_REQUEST, message, Some(fix)))
     }
+}
+
+fn is_socket(headers: &HeaderMap) -> bool {
+    header(headers, name::UPGRADE).is_some_and(|protocol| protocol.eq_ignore_ascii_case("websocket"))
 }
 
 async fn decode(headers: &HeaderMap, sent: &Bytes) -> Result<Bytes, encoding::Error> {

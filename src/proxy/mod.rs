@@ -13,6 +13,7 @@ mod registry;
 mod relay;
 mod route;
 mod signature;
+mod socket;
 mod tokens;
 mod tunnel;
 mod upstream;
@@ -36,6 +37,8 @@ use crate::secrets::Gate;
 pub const BODY_LIMIT: usize = 512 << 20;
 /// The most bytes that a compressed request or answer may grow to.
 pub const DECODED_LIMIT: usize = 256 << 20;
+/// The most bytes in one WebSocket message.
+pub const FRAME_LIMIT: usize = 64 << 20;
 pub const CONNECTION_LIMIT: usize = 4096;
 
 /// Paths under this are the control API's.
@@ -127,6 +130,6 @@ pub(crate) fn describe(error: &(dyn std::error::Error + 'static)) -> String {
     causes.join(": ")
 }
 
-fn header<'a>(headers: &'a http::HeaderMap, name: impl http::header::AsHeaderName) -> Option<&'a str> {
+fn header(headers: &http::HeaderMap, name: impl http::header::AsHeaderName) -> Option<&str> {
     headers.get(name)?.to_str().ok()
 }

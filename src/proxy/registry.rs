@@ -10,17 +10,27 @@ use tokio::sync::watch;
 use crate::cassette::ScopeName;
 use crate::scope::{Finding, Scope};
 
+/// Time for the frames that a program sent just before it ended to be read.
+const LAST_FRAMES: std::time::Duration = std::time::Duration::from_millis(500);
+
 /// An open scope, as the proxy sees it.
 pub struct Seat {
     pub name: ScopeName,
     pub scope: Arc<Scope>,
     reported: Mutex<HashSet<String>>,
     abandoned: watch::Sender<bool>,
+    closing: watch::Sender<bool>,
 }
 
 impl Seat {
     pub fn new(name: ScopeName, scope: Arc<Scope>) -> Arc<Self> {
-        Arc::new(Self { name, scope, reported: Mutex::default(), abandoned: watch::Sender::new(false) })
+        Arc::new(Self {
+            name,
+            scope,
+            reported: Mutex::default(),
+            abandoned: watch::Sender::new(false),
+            closing: watch::Sender::new(false),
+        })
     }
 
     /// Stops waiting for providers, so that the scope can close at once. Unfinished answers count as cut.
@@ -30,6 +40,16 @@ impl Seat {
 
     pub(super) async fn abandoned(&self) {
         let _ = self.abandoned.subscribe().wait_for(|abandoned| *abandoned).await;
+    }
+
+    /// Ends the WebSocket conversations that a program has left open, since the scope would wait for them.
+    pub fn hang_up(&self) {
+        self.closing.send_replace(true);
+    }
+
+    pub(super) async fn closing(&self) {
+        let _ = self.closing.subscribe().wait_for(|closing| *closing).await;
+        tokio::time::sleep(LAST_FRAMES).await;
     }
 
     /// A client retries what is refused, so each finding is reported once.

@@ -17,7 +17,7 @@ use super::{BODY_LIMIT, DECODED_LIMIT, Proxy, Seat, describe, header, signature}
 use crate::scope::{Received, Recording, Reply, ReplyBody};
 use crate::wire::encoding::{self, Decoder};
 
-const INTERRUPTED: &str = "the run was stopped before the answer was complete";
+pub const INTERRUPTED: &str = "the run was stopped before the answer was complete";
 
 /// These describe one connection, and are not passed to the next.
 const HOP_HEADERS: [&str; 9] = [

@@ -66,7 +66,7 @@ impl Client {
     }
 }
 
-async fn send_once(
+pub async fn send_once(
     connection: Connection,
     base: &BaseUrl,
     mut request: Request<Bytes>,

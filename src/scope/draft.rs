@@ -35,6 +35,7 @@ const STORED_HEADERS: &[&str] = &[
     "x-amzn-invoked-production-variant",
     "mcp-session-id",
     "mcp-protocol-version",
+    super::socket::PROTOCOL_HEADER,
     "openai-model",
     "openai-poll-after-ms",
 ];

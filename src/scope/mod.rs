@@ -16,6 +16,7 @@ mod refile;
 mod replay;
 pub mod script;
 mod shelf;
+pub mod socket;
 mod stage;
 mod traffic;
 mod turn;
@@ -188,6 +189,8 @@ struct State {
     exchanges: Vec<Arc<calls::Exchange>>,
     written: recording::Written,
     carried: carry::Carried,
+    /// The answers that sockets have begun to replay. They count as used only once a conversation has ended.
+    sockets: std::collections::HashSet<(String, usize)>,
     waited: limits::Waited,
 }
 

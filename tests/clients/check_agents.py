@@ -36,10 +36,15 @@ def claude_task(project: Path, last_request: Callable[[], str]) -> Iterator[Turn
     yield call("Read", file_path=re.findall(r"saved to: (\S+?\.txt)", last_request())[-1], limit=2)
     yield call("Agent", description="Look", prompt="Look around", subagent_type="general-purpose", run_in_background=False)
     yield Turn("All is well.")
+    yield call("Bash", command="sleep 600", run_in_background=True)
+    yield call("TaskStop", task_id=re.findall(r"with ID: (\w+)", last_request())[-1])
 
 
 def codex_task(project: Path, last_request: Callable[[], str]) -> Iterator[Turn]:
     yield call("exec_command", cmd=f"cat {project}/note.txt && pwd", login=False)
+    yield call("exec_command", cmd="head -n 1", login=False, tty=True, yield_time_ms=250)
+    process = int(re.findall(r"session ID (\d+)", last_request())[-1])
+    yield call("write_stdin", session_id=process, chars="hello\n", yield_time_ms=20_000)
     yield Turn(f"*** Begin Patch\n*** Update File: {project}/note.txt\n@@\n-old\n+new\n*** End Patch", "apply_patch")
 
 
