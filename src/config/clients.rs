@@ -94,7 +94,10 @@ pub const CLIENTS: &[Client] = &[
         recognised_by: &[("originator", "codex"), ("user-agent", "codex"), ("x-codex-window-id", "")],
         ids: &[
             PROFILE_ID,
-            ("process", r#"(?:Process running with session ID |^\{(?:"chars": ?".*", ?)?"session_id": ?)(?<value>\d+)"#),
+            (
+                "process",
+                r#"(?:Process running with session ID |^\{(?:"chars": ?".*", ?)?"session_id": ?)(?<value>\d+)"#,
+            ),
             // Its name for its first agent, which is not the home folder of a user called root.
             ("root-agent", r"(?:`|\bto=)(?<value>/root)(?:`|/task\d)"),
         ],

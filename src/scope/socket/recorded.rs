@@ -68,7 +68,7 @@ impl Recorded {
     fn read(scope: &Scope, place: (String, usize), answer: &Answer) -> Option<Self> {
         let (Body::Text(document), 101) = (&answer.body, answer.status) else { return None };
         let stored = scope.shelf.folder.unpack(&place.0, &answer.request).ok()?;
-        let mut head = Memory::default().restore_request(&scope.finder(stored.client.as_deref()), &stored);
+        let mut head = Memory::default().restore_request(&scope.finder(stored.client.as_deref()), &stored).into_owned();
         let body = std::mem::take(&mut head.body);
         let events = if document.text.is_empty() { Vec::new() } else { document.events() };
         let position = |event: &crate::wire::Event| Some((frames::comes_after(document, event)?, event.span.clone()));

@@ -6,9 +6,11 @@ mod provider;
 mod run;
 mod scenarios;
 mod traffic;
+mod tunnel;
 
-pub use self::http::{Answer, Call, Stream};
+pub use self::http::{Answer, Call, Stream, connect};
 pub use project::{Output, Project};
 pub use provider::{Provider, Reply, Seen};
 pub use run::Run;
 pub use traffic::*;
+pub use tunnel::{Gateway, secure};
