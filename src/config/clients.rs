@@ -96,7 +96,7 @@ pub const CLIENTS: &[Client] = &[
             PROFILE_ID,
             (
                 "process",
-                r#"(?:Process running with session ID |^\{(?:"chars": ?".*", ?)?"session_id": ?)(?<value>\d+)"#,
+                r#"(?:Process running with session ID |<command_sessions>[a-z]+ |^\{(?:"chars": ?".*", ?)?"session_id": ?)(?<value>\d+)"#,
             ),
             // Its name for its first agent, which is not the home folder of a user called root.
             ("root-agent", r"(?:`|\bto=)(?<value>/root)(?:`|/task\d)"),

@@ -24,6 +24,8 @@ pub struct Analysis {
     /// Equal for requests that differ in nothing but their slots' values.
     pub shape: Digest,
     pub is_token_exchange: bool,
+    /// It is in a dialect or on a WebSocket, where a random id is incidental and does not name what is asked for.
+    is_conversation: bool,
     pub(super) kind: BodyKind,
     pub(super) head: Arc<Piece>,
     /// In order of their names. A body that is not cut into fields is one field without a name.
@@ -61,7 +63,16 @@ impl Analysis {
             hasher.update(if *is_array { pieces.len() as u32 } else { u32::MAX }.to_le_bytes());
             pieces.iter().for_each(|piece| hasher.update(piece.digest));
         }
-        Ok(Self { dialect, shape: hasher.finalize().into(), is_token_exchange, kind: request.kind, head, fields })
+        let is_conversation = dialect.is_some() || request.method == super::SOCKET_METHOD;
+        Ok(Self {
+            dialect,
+            is_conversation,
+            shape: hasher.finalize().into(),
+            is_token_exchange,
+            kind: request.kind,
+            head,
+            fields,
+        })
     }
 
     pub(super) fn pieces(&self) -> impl Iterator<Item = &Arc<Piece>> {
@@ -73,7 +84,7 @@ impl Analysis {
     }
 
     pub(super) fn binding<'a>(&self, slot: &'a Slot, clock: &Clock) -> Binding<'a> {
-        slot.binding(self.dialect.is_some(), Some(clock))
+        slot.binding(self.is_conversation, Some(clock))
     }
 
     pub fn has_slots(&self) -> bool {
@@ -88,7 +99,7 @@ impl Analysis {
         let (mut hasher, mut numbers) = (Sha256::new_with_prefix(self.shape), HashMap::new());
         for slot in self.slots() {
             let next = numbers.len();
-            let (tag, number, text) = match slot.binding(self.dialect.is_some(), clock) {
+            let (tag, number, text) = match slot.binding(self.is_conversation, clock) {
                 Binding::Free | Binding::Now => (0, 0, ""),
                 Binding::Numbered => (1, *numbers.entry((slot.kind.name(), &slot.value)).or_insert(next), ""),
                 Binding::Today(time) => (2, time.len(), time),

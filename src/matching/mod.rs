@@ -50,3 +50,6 @@ impl Explanation {
 
 #[cfg(test)]
 mod tests;
+
+/// Stands for a WebSocket conversation where a request has its method.
+pub const SOCKET_METHOD: &str = "WEBSOCKET";

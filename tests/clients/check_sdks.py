@@ -34,7 +34,7 @@ PROGRAMS = [
         "python",
         [sys.executable, str(HERE / "sdks.py")],
         ["openai_chat", "anthropic_messages", "langchain", "openai_agents"],
-        ["gemini", "vertex", "azure", "bedrock", "bedrock_by_route", "openai_file", "gemini_upload", "anthropic_batch"],
+        ["gemini", "vertex", "azure", "bedrock", "bedrock_by_route", "openai_file", "gemini_upload", "anthropic_batch", "openai_realtime", "gemini_live"],
     ),
     Program(
         "node",

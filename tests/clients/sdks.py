@@ -134,6 +134,35 @@ def anthropic_batch(prompt: str) -> str:
     return " ".join(result.custom_id for result in batches.results(batch.id))
 
 
+def openai_realtime(prompt: str) -> str:
+    import openai
+
+    with openai.OpenAI().realtime.connect(model="realtime") as connection:
+        content: Any = [{"type": "input_text", "text": prompt}]
+        connection.conversation.item.create(item={"type": "message", "role": "user", "content": content})
+        connection.response.create()
+        text = ""
+        for event in connection:
+            if event.type == "error":
+                raise RuntimeError(event.error.message)
+            if event.type == "response.output_text.delta":
+                text += event.delta
+            if event.type == "response.done":
+                break
+        return text
+
+
+def gemini_live(prompt: str) -> str:
+    from google import genai
+
+    async def talk() -> str:
+        async with genai.Client().aio.live.connect(model="live") as session:
+            await session.send_realtime_input(text=prompt)
+            return "".join([message.text or "" async for message in session.receive()])
+
+    return asyncio.run(talk())
+
+
 def main(question: str, *names: str) -> None:
     for name in names:
         client: Callable[[str], str] = globals()[name]

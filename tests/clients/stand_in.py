@@ -1,5 +1,7 @@
 """Providers on loopback that check credentials as the real ones do, and never give the same answer twice."""
 
+import base64
+import hashlib
 import json
 import threading
 from collections.abc import Callable, Iterable
@@ -10,6 +12,8 @@ from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 from turns import Json, Turn
+from websockets.frames import Frame, Opcode
+from websockets.protocol import Protocol, Side
 
 KEY = "CANARY-provider-key-0123456789"
 AWS_KEY_ID = "AKIACANARY0123456789"
@@ -55,6 +59,8 @@ class Handler(BaseHTTPRequestHandler):
             self.send_json({"access_token": ACCESS_TOKEN, "token_type": "Bearer", "expires_in": 3599})
         elif not self.is_authorised(body):
             self.send_json({"message": "bad credentials", "error": {"message": "bad credentials"}}, 403)
+        elif self.headers["upgrade"]:
+            self.converse()
         elif path.endswith(("/chat/completions", "/responses", "/messages", "GenerateContent", "/converse-stream")):
             self.send_turn(path, self.server.model(json.loads(body)))
         else:
@@ -85,6 +91,22 @@ class Handler(BaseHTTPRequestHandler):
             return self.send(turns.converse(turn), {"content-type": "application/vnd.amazon.eventstream"})
         writers = {"completions": turns.chat, "responses": turns.responses, "messages": turns.messages}
         self.send(writers.get(path.rpartition("/")[2], turns.gemini)(turn), {"content-type": "text/event-stream"})
+
+    def converse(self) -> None:
+        """OpenAI Realtime or Gemini Live."""
+        key = self.headers["sec-websocket-key"] + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
+        accept = base64.b64encode(hashlib.sha1(key.encode()).digest()).decode()
+        head = f"HTTP/1.1 101 OK\r\nconnection: upgrade\r\nupgrade: websocket\r\nsec-websocket-accept: {accept}\r\n\r\n"
+        self.wfile.write(head.encode())
+        self.close_connection = True
+        socket, is_gemini = Protocol(Side.SERVER), "Bidi" in self.path
+        while received := self.connection.recv(65536):
+            socket.receive_data(received)
+            for frame in socket.events_received():
+                if isinstance(frame, Frame) and frame.opcode == Opcode.TEXT:
+                    for event in (turns.live if is_gemini else turns.realtime)(json.loads(bytes(frame.data)), weather({})):
+                        (socket.send_binary if is_gemini else socket.send_text)(json.dumps(event, indent=2).encode())
+            self.wfile.write(b"".join(socket.data_to_send()))
 
     def serve_files(self, path: str, body: bytes) -> None:
         name = turns.new_id("")

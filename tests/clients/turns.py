@@ -112,3 +112,17 @@ def converse(turn: Turn) -> Iterator[bytes]:
     yield frame("contentBlockStop", contentBlockIndex=0)
     yield frame("messageStop", stopReason="end_turn")
     yield frame("metadata", usage={"inputTokens": 9, "outputTokens": 3, "totalTokens": 12}, metrics={"latencyMs": 1})
+
+
+def realtime(asked: Json, turn: Turn) -> Iterator[Json]:
+    if asked["type"] == "response.create":
+        yield from ({"type": "response.output_text.delta", "item_id": "item_1", "delta": piece} for piece in turn.pieces())
+        yield {"type": "response.done", "response": {"id": new_id("resp_"), "status": "completed"}}
+
+
+def live(asked: Json, turn: Turn) -> Iterator[Json]:
+    if "setup" in asked:
+        yield {"setupComplete": {}}
+    else:
+        yield from ({"serverContent": {"modelTurn": {"parts": [{"text": piece}]}}} for piece in turn.pieces())
+        yield {"serverContent": {"turnComplete": True}}

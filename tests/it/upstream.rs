@@ -9,6 +9,7 @@ use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use crate::support::*;
 
 /// A server for `hosts`, whose CA is written to `ca.pem`.
+#[expect(deprecated, reason = "ring is the only provider in this build")]
 fn certified(project: &Project, hosts: &[&str]) -> ServerConfig {
     let mut authority = rcgen::CertificateParams::default();
     authority.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);

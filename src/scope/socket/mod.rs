@@ -17,9 +17,8 @@ use recorded::Recorded;
 use super::asked::Asked;
 use super::{Decision, Finding, Received, Reply, Request, Scope};
 use crate::config::Mode;
+use crate::matching::SOCKET_METHOD;
 
-/// Stands in a cassette where a request's method does.
-const METHOD: &str = "WEBSOCKET";
 pub const PROTOCOL_HEADER: &str = "sec-websocket-protocol";
 /// A browser cannot set headers on a socket, so OpenAI takes the key as a subprotocol.
 const KEY_PROTOCOL: &str = "openai-insecure-api-key.";
@@ -54,7 +53,7 @@ struct Live {
 impl Socket {
     /// `request` is the handshake.
     pub async fn open(scope: Arc<Scope>, mut request: Request) -> Self {
-        request.method = Method::from_bytes(METHOD.as_bytes()).expect("it is a valid token");
+        request.method = Method::from_bytes(SOCKET_METHOD.as_bytes()).expect("it is a valid token");
         let offered = request.headers.get_all(PROTOCOL_HEADER).iter().filter_map(|offer| offer.to_str().ok());
         scope.engine.gate.learn(
             offered.flat_map(|offer| offer.split(',')).filter_map(|name| name.trim().strip_prefix(KEY_PROTOCOL)),

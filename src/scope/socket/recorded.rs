@@ -5,11 +5,11 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::PROTOCOL_HEADER;
 use super::frames::{self, Frame};
-use super::{METHOD, PROTOCOL_HEADER};
 use crate::cassette::{Answer, Body};
 use crate::config::Mode;
-use crate::matching::{Analysis, Memory, RequestText};
+use crate::matching::{Analysis, Memory, RequestText, SOCKET_METHOD};
 use crate::scope::Scope;
 use crate::scope::asked::Asked;
 use crate::scope::shelf::{Io, Use};
@@ -43,7 +43,7 @@ impl Recorded {
             .flat_map(|file| scope.tape(file, Io::Allowed))
         {
             for (index, take) in
-                tape.takes.iter().enumerate().filter(|(_, take)| take.answer.request.head().method == METHOD)
+                tape.takes.iter().enumerate().filter(|(_, take)| take.answer.request.head().method == SOCKET_METHOD)
             {
                 let (answer, used) = (&take.answer, scope.state.lock().use_of(&tape.file, index));
                 let is_old = |limit| opening.clock.at.duration_since(answer.recorded.at).unsigned_abs() > limit;

@@ -41,6 +41,7 @@ impl Run {
     }
 }
 
+#[expect(deprecated, reason = "ring is the only provider in this build")]
 pub fn secure(socket: TcpStream, host: &str, roots: RootCertStore) -> StreamOwned<ClientConnection, TcpStream> {
     let config = ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
     StreamOwned::new(ClientConnection::new(config.into(), host.to_owned().try_into().unwrap()).unwrap(), socket)
