@@ -34,7 +34,9 @@ def claude_task(project: Path, last_request: Callable[[], str]) -> Iterator[Turn
     yield call("Edit", file_path=note, old_string="old", new_string="new")
     yield call("Bash", command="seq 30000")
     yield call("Read", file_path=re.findall(r"saved to: (\S+?\.txt)", last_request())[-1], limit=2)
-    yield call("Agent", description="Look", prompt="Look around", subagent_type="general-purpose", run_in_background=False)
+    yield call(
+        "Agent", description="Look", prompt="Look around", subagent_type="general-purpose", run_in_background=False
+    )
     yield Turn("All is well.")
     yield call("Bash", command="sleep 600", run_in_background=True)
     yield call("TaskStop", task_id=re.findall(r"with ID: (\w+)", last_request())[-1])
@@ -86,7 +88,12 @@ def record(agent: Agent, wire: str, home: Path) -> Path:
     env = dict.fromkeys(["ANTHROPIC_API_KEY", "CODEX_API_KEY"], stand_in.KEY)
     env |= {"HOME": str(home), "SHELL": "/bin/bash", "TZ": "Pacific/Kiritimati"}
     with stand_in.StandIn(model) as provider:
-        flags = ["--scope=edit", f"--wire={wire}", f"--upstream=anthropic={provider.url}", f"--upstream=openai={provider.url}/v1"]
+        flags = [
+            "--scope=edit",
+            f"--wire={wire}",
+            f"--upstream=anthropic={provider.url}",
+            f"--upstream=openai={provider.url}/v1",
+        ]
         result = run(project, flags, [*agent.command, "Edit the note"], env)
     expect(result.returncode == 0 and (project / "note.txt").read_text() == "new\n", "it records its task", result)
     leaks = re.findall(f".{{0,80}}(?:canary|{re.escape(str(home))}).{{0,80}}", stored_text(project), re.IGNORECASE)

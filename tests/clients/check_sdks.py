@@ -25,7 +25,9 @@ class Program:
     for_the_model: list[str]
     others: list[str]
 
-    def run(self, project: Path, flags: list[str], clients: list[str], env: dict[str, str], question: str = QUESTION) -> Result:
+    def run(
+        self, project: Path, flags: list[str], clients: list[str], env: dict[str, str], question: str = QUESTION
+    ) -> Result:
         return run(project, [f"--scope={self.name}", *flags], [*self.command, question, *clients], env)
 
 
@@ -34,7 +36,18 @@ PROGRAMS = [
         "python",
         [sys.executable, str(HERE / "sdks.py")],
         ["openai_chat", "anthropic_messages", "langchain", "openai_agents"],
-        ["gemini", "vertex", "azure", "bedrock", "bedrock_by_route", "openai_file", "gemini_upload", "anthropic_batch", "openai_realtime", "gemini_live"],
+        [
+            "gemini",
+            "vertex",
+            "azure",
+            "bedrock",
+            "bedrock_by_route",
+            "openai_file",
+            "gemini_upload",
+            "anthropic_batch",
+            "openai_realtime",
+            "gemini_live",
+        ],
     ),
     Program(
         "node",
@@ -47,7 +60,9 @@ PROGRAMS = [
 
 
 def all_got(result: Result, clients: list[str]) -> bool:
-    return result.returncode == 0 and [line.split()[:2] for line in result.stdout.splitlines()] == [[name, "got"] for name in clients]
+    return result.returncode == 0 and [line.split()[:2] for line in result.stdout.splitlines()] == [
+        [name, "got"] for name in clients
+    ]
 
 
 def accounts(scratch: Path) -> dict[str, str]:
@@ -69,7 +84,10 @@ def record_replay_and_miss(program: Program, wire: str, scratch: Path) -> None:
     project, clients = new_project(scratch / f"{program.name}-{wire}"), program.for_the_model + program.others
     with stand_in.StandIn() as provider:
         names = "anthropic gemini vertex azure bedrock oauth2.googleapis.com login.microsoftonline.com"
-        upstreams = [f"--upstream=openai={provider.url}/v1", *(f"--upstream={name}={provider.url}" for name in names.split())]
+        upstreams = [
+            f"--upstream=openai={provider.url}/v1",
+            *(f"--upstream={name}={provider.url}" for name in names.split()),
+        ]
         recorded = program.run(project, [f"--wire={wire}", *upstreams], clients, accounts(scratch))
     expect(all_got(recorded, clients), "every client records", recorded)
     expect("CANARY" not in stored_text(project) + recorded.stderr, "no credential is written", recorded)
@@ -95,7 +113,11 @@ def replay_the_model(program: Program, scratch: Path) -> None:
 def record_the_model(url: str, key: str, ca_file: str | None = None) -> None:
     shutil.rmtree(RECORDED, ignore_errors=True)
     project = new_project(RECORDED)
-    flags = [f"--upstream=openai={url}/v1", f"--upstream=anthropic={url}", *([f"--upstream-ca={ca_file}"] if ca_file else [])]
+    flags = [
+        f"--upstream=openai={url}/v1",
+        f"--upstream=anthropic={url}",
+        *([f"--upstream-ca={ca_file}"] if ca_file else []),
+    ]
     for program in PROGRAMS:
         keys = dict.fromkeys(["OPENAI_API_KEY", "ANTHROPIC_API_KEY"], key)
         recorded = program.run(project, flags, program.for_the_model, keys)

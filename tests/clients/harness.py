@@ -22,7 +22,10 @@ def run(
     project: Path, flags: Sequence[str], command: Sequence[str], env: Mapping[str, str], before: Sequence[str] = ()
 ) -> Result:
     """The project's home folder lies beside it, unless `env` names one."""
-    base = {name: os.environ[name] for name in ("PATH", "NODE_PATH")} | {"LANG": "C.UTF-8", "PYTHONDONTWRITEBYTECODE": "1"}
+    base = {name: os.environ[name] for name in ("PATH", "NODE_PATH")} | {
+        "LANG": "C.UTF-8",
+        "PYTHONDONTWRITEBYTECODE": "1",
+    }
     return subprocess.run(
         [*before, DUBTAPE, "run", *flags, "--", *command],
         cwd=project,

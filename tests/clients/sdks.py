@@ -8,7 +8,11 @@ from collections.abc import Callable
 from typing import Any
 
 ABOUT = "Get the weather in a city"
-SCHEMA: Any = {"type": "object", "properties": {"city": {"type": "string", "enum": ["Paris", "Oslo"]}}, "required": ["city"]}
+SCHEMA: Any = {
+    "type": "object",
+    "properties": {"city": {"type": "string", "enum": ["Paris", "Oslo"]}},
+    "required": ["city"],
+}
 MODEL = "smollm2"
 # Its slash and colons are percent-encoded in the path.
 PROFILE = "arn:aws:bedrock:us-east-1:123456789012:inference-profile/us.amazon.nova-lite-v1:0"
@@ -70,7 +74,9 @@ def openai_agents(prompt: str) -> str:
 
     async def run() -> str:
         tool = FunctionTool("get_weather", ABOUT, SCHEMA, get_weather)
-        result = Runner.run_streamed(Agent("forecaster", model=MODEL, tools=[tool], model_settings=ModelSettings(max_tokens=60)), prompt)
+        result = Runner.run_streamed(
+            Agent("forecaster", model=MODEL, tools=[tool], model_settings=ModelSettings(max_tokens=60)), prompt
+        )
         async for _ in result.stream_events():
             pass
         return str(result.final_output)
@@ -82,7 +88,9 @@ def gemini(prompt: str, **settings: Any) -> str:
     from google import genai
 
     with genai.Client(**settings) as client:
-        return "".join(chunk.text or "" for chunk in client.models.generate_content_stream(model="gemini", contents=prompt))
+        return "".join(
+            chunk.text or "" for chunk in client.models.generate_content_stream(model="gemini", contents=prompt)
+        )
 
 
 def vertex(prompt: str) -> str:
@@ -95,7 +103,9 @@ def azure(prompt: str) -> str:
 
     tokens = get_bearer_token_provider(EnvironmentCredential(), "https://cognitiveservices.azure.com/.default")
     endpoint = "https://shop.openai.azure.com"
-    return openai_chat(prompt, openai.AzureOpenAI(azure_endpoint=endpoint, azure_ad_token_provider=tokens, api_version="1"))
+    return openai_chat(
+        prompt, openai.AzureOpenAI(azure_endpoint=endpoint, azure_ad_token_provider=tokens, api_version="1")
+    )
 
 
 def bedrock(prompt: str, endpoint: str | None = None) -> str:
@@ -103,7 +113,9 @@ def bedrock(prompt: str, endpoint: str | None = None) -> str:
 
     client = boto3.client("bedrock-runtime", endpoint_url=endpoint)
     answer = client.converse_stream(modelId=PROFILE, messages=[{"role": "user", "content": [{"text": prompt}]}])
-    return "".join(event["contentBlockDelta"]["delta"]["text"] for event in answer["stream"] if "contentBlockDelta" in event)
+    return "".join(
+        event["contentBlockDelta"]["delta"]["text"] for event in answer["stream"] if "contentBlockDelta" in event
+    )
 
 
 def bedrock_by_route(prompt: str) -> str:
@@ -122,7 +134,11 @@ def gemini_upload(prompt: str) -> str:
     from google import genai
 
     with genai.Client() as client:
-        return str(client.files.upload(file=io.BytesIO(prompt.encode()), config={"mime_type": "text/plain", "display_name": prompt}).name)
+        return str(
+            client.files.upload(
+                file=io.BytesIO(prompt.encode()), config={"mime_type": "text/plain", "display_name": prompt}
+            ).name
+        )
 
 
 def anthropic_batch(prompt: str) -> str:

@@ -104,7 +104,9 @@ class Handler(BaseHTTPRequestHandler):
             socket.receive_data(received)
             for frame in socket.events_received():
                 if isinstance(frame, Frame) and frame.opcode == Opcode.TEXT:
-                    for event in (turns.live if is_gemini else turns.realtime)(json.loads(bytes(frame.data)), weather({})):
+                    for event in (turns.live if is_gemini else turns.realtime)(
+                        json.loads(bytes(frame.data)), weather({})
+                    ):
                         (socket.send_binary if is_gemini else socket.send_text)(json.dumps(event, indent=2).encode())
             self.wfile.write(b"".join(socket.data_to_send()))
 

@@ -50,7 +50,9 @@ def chat(turn: Turn) -> Iterator[bytes]:
         start = {"index": 0, "id": new_id("call_"), "type": "function", "function": {"name": turn.tool}}
         yield chunk({"tool_calls": [start]})
     for piece in turn.pieces():
-        yield chunk({"tool_calls": [{"index": 0, "function": {"arguments": piece}}]} if turn.tool else {"content": piece})
+        yield chunk(
+            {"tool_calls": [{"index": 0, "function": {"arguments": piece}}]} if turn.tool else {"content": piece}
+        )
     yield chunk({}, "tool_calls" if turn.tool else "stop")
     yield b"data: [DONE]\n\n"
 
@@ -116,7 +118,9 @@ def converse(turn: Turn) -> Iterator[bytes]:
 
 def realtime(asked: Json, turn: Turn) -> Iterator[Json]:
     if asked["type"] == "response.create":
-        yield from ({"type": "response.output_text.delta", "item_id": "item_1", "delta": piece} for piece in turn.pieces())
+        yield from (
+            {"type": "response.output_text.delta", "item_id": "item_1", "delta": piece} for piece in turn.pieces()
+        )
         yield {"type": "response.done", "response": {"id": new_id("resp_"), "status": "completed"}}
 
 
