@@ -41,7 +41,7 @@ pub fn execute(args: Args, project: &Project) -> Outcome {
     console::err(&plain(&plan.remarks(args.all)));
     let amount = plan.amount();
     let (ending, status) = match (plan.is_empty(), args.check) {
-        (true, true) if plan.judged == 0 && !plan.unjudged.is_empty() => {
+        (true, true) if !args.all && plan.judged == 0 && !plan.unjudged.is_empty() => {
             return Err("no run shows which cassettes are in use; run the tests in full first".into());
         }
         (true, _) => (format!("Nothing to delete, by the runs of {}.", plural(plan.judged, "scope")), Status::Passed),
