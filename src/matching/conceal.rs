@@ -82,11 +82,15 @@ impl<'a> Concealer<'a> {
     fn document(&mut self, document: Document, part: Part) -> Result<Document, Leak> {
         let (finder, mut rewriter) = (self.finder.of(part), Rewriter::new(&document));
         rewriter.replace(Join::Deltas, |text, role| {
-            if role == Role::Opaque && self.finder.vault.generation() > 0 {
-                let content = BASE64_STANDARD.decode(text.rsplit(',').next().unwrap_or_default()).unwrap_or_default();
-                self.leak = self.leak.take().or(self.binary(&content).err());
+            let hits = finder.find(text, role);
+            if hits.is_empty() && self.finder.vault.generation() > 0 {
+                // Any string may be base64 or a data URL. Decoding one that is neither stops at its first space.
+                let encoded =
+                    text.strip_prefix("data:").and_then(|url| url.split_once(',')).map_or(text, |(_, data)| data);
+                self.leak =
+                    self.leak.take().or(self.binary(&BASE64_STANDARD.decode(encoded).unwrap_or_default()).err());
             }
-            self.named(text, finder.find(text, role), part)
+            self.named(text, hits, part)
         });
         if part == Part::Answer {
             // A client may join more strings than the known dialects do, or fewer, and no reading may show a secret.

@@ -101,10 +101,10 @@ fn every_dubtape_command_in_the_manual_runs() {
         }));
     }
     assert!(commands.len() > 15);
-    let mut failed = Vec::new();
+    let (mut failed, port) = (Vec::new(), Regex::new(r"--port \d+").unwrap());
     for command in commands {
         let (project, mut shell) = (example_project(), Command::new("sh"));
-        shell.args(["-c", &Regex::new(r"--port \d+").unwrap().replace(command.trim_end_matches('&'), "--port 0")]);
+        shell.args(["-c", &port.replace(command.trim_end_matches('&'), "--port 0")]);
         shell.current_dir(&project.root).env_clear().envs(&project.env).stdin(Stdio::null());
         if command.starts_with("dubtape serve") {
             let mut server = shell.process_group(0).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();

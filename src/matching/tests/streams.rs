@@ -249,6 +249,7 @@ fn a_secret_that_cannot_be_taken_out_is_refused() {
     let mut concealer = Concealer::new(machine.finder(), &mut memory, "tag");
     for answer in [
         json!({ "text": "first-secret-value", "logprobs": [{ "token": "fi", "logprob": -1, "bytes": [102, 105] }] }),
+        json!({ "bytes": "eD1maXJzdC1zZWNyZXQtdmFsdWUK" }),
         json!({ "url": "data:text/plain;base64,eD1maXJzdC1zZWNyZXQtdmFsdWUK" }),
     ] {
         assert!(concealer.answer(Document::from_text(answer.to_string())).is_err(), "{answer}");
