@@ -53,26 +53,15 @@ fn asking(run: Run, rules: &str) -> BTreeSet<u64> {
 
 /// Kills `command` at moments spread over the time that it writes, each time from the same files.
 fn kill_at_every_moment(project: &Project, command: &[&str], then: impl Fn()) {
-    let copy = |from: &str, to: &str| {
-        let script = format!("rm -rf {to} && cp -Rp {from} {to}");
-        assert!(
-            Command::new("sh")
-                .args(["-c", &script])
-                .current_dir(project.root.join("..").canonicalize().unwrap())
-                .status()
-                .unwrap()
-                .success()
-        );
-    };
     let timed = |command: &[&str]| {
         let started = Instant::now();
         project.cli(command).passes();
         started.elapsed()
     };
-    copy("project", "before");
+    project.save();
     let (starting, whole) = (timed(&["--version"]), timed(command));
     for kill in 0..KILLS {
-        copy("before", "project");
+        project.restore();
         let mut process = project.command(command).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
         std::thread::sleep(starting + whole.saturating_sub(starting) * kill / KILLS);
         process.kill().unwrap();

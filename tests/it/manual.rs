@@ -64,7 +64,10 @@ fn example_project() -> Project {
     project.write("tests/test_shop.py", "def test_refund(): pass\n");
     project.write("tests.txt", "tests/test_shop.py::test_refund\n");
     project.write(".pytest_cache/v/cache/nodeids", "[\"tests/test_shop.py::test_refund\"]");
+    project.cli(&["import", "--scope=gone", "refund.yaml"]).passes();
+    project.write("scenarios/gone.yaml", "run: 'true'\n");
     project.cli(&["test"]).passes();
+    std::fs::remove_file(project.root.join("scenarios/gone.yaml")).unwrap();
     for question in ["old", "new"] {
         project.commit();
         let run = project.run(&["--scope=refund"]);
@@ -102,8 +105,11 @@ fn every_dubtape_command_in_the_manual_runs() {
     }
     assert!(commands.len() > 15);
     let (mut failed, port) = (Vec::new(), Regex::new(r"--port \d+").unwrap());
+    let project = example_project();
+    project.save();
     for command in commands {
-        let (project, mut shell) = (example_project(), Command::new("sh"));
+        project.restore();
+        let mut shell = Command::new("sh");
         shell.args(["-c", &port.replace(command.trim_end_matches('&'), "--port 0")]);
         shell.current_dir(&project.root).env_clear().envs(&project.env).stdin(Stdio::null());
         if command.starts_with("dubtape serve") {

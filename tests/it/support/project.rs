@@ -111,6 +111,20 @@ impl Project {
         entries.filter_map(read).collect()
     }
 
+    /// Keeps a copy of the project, with its files' times, for [`Project::restore`].
+    pub fn save(&self) {
+        self.copy("project", "saved");
+    }
+
+    pub fn restore(&self) {
+        self.copy("saved", "project");
+    }
+
+    fn copy(&self, from: &str, to: &str) {
+        let mut shell = self.program("sh", &["-c", &format!("rm -rf {to} && cp -Rp {from} {to}")]);
+        Output::from(shell.current_dir(self.root.parent().unwrap()).output().unwrap()).passes();
+    }
+
     pub fn upstream_flags(&self) -> Vec<String> {
         self.upstreams.iter().map(|(name, url)| format!("--upstream={name}={url}")).collect()
     }
