@@ -13,24 +13,32 @@
 //! # }
 //! ```
 
-pub mod app;
-pub mod cassette;
-pub mod cli;
-pub mod config;
-pub mod dialect;
-pub mod disk;
-pub mod foreign;
-pub mod golden;
+mod app;
+mod cassette;
+mod cli;
+mod config;
+mod dialect;
+mod disk;
+mod foreign;
+mod golden;
 mod library;
-pub mod matching;
+mod matching;
 #[cfg(any(test, fuzzing))]
 pub mod properties;
-pub mod proxy;
-pub mod report;
-pub mod rewrite;
-pub mod scenario;
-pub mod scope;
-pub mod secrets;
-pub mod wire;
+mod proxy;
+mod report;
+mod rewrite;
+mod scenario;
+mod scope;
+mod secrets;
+mod wire;
 
 pub use library::{Error, Options, Scope};
+
+/// For this package's own binary and tests. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::cli::main;
+    pub use crate::scenario::yaml::from_str as from_yaml;
+    pub use crate::wire::event_stream::from_text as event_stream;
+}

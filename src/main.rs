@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    dubtape::cli::main()
+    dubtape::internal::main()
 }

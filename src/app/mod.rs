@@ -28,7 +28,7 @@ pub use project::Project;
 pub use run::Run;
 pub use runtime::block_on;
 pub use serve::Serve;
-pub use session::{Error as SessionError, Listen, OpenScope, Session, spellings};
+pub use session::{Listen, OpenScope, Session, spellings};
 pub use signals::Signals;
 pub use status::Status;
 pub use verdict::Verdict;

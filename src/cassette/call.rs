@@ -3,15 +3,6 @@
 use crate::dialect::Dialect;
 use crate::wire::Document;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Source {
-    Replayed,
-    Provider,
-    /// A written turn or a fault.
-    Scripted,
-}
-
 /// One request and its answer as a transcript shows them: the same when recording and on any replay.
 ///
 /// Secrets, folders and other bound values stand as labels such as `‹root›`, `‹uuid-1›` and `‹now›`.
@@ -31,6 +22,5 @@ pub struct Call {
     pub content_type: Option<String>,
     /// The answer's text, or else its bytes.
     pub answer: Result<Document, bytes::Bytes>,
-    pub source: Source,
     pub carried_over: bool,
 }

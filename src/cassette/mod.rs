@@ -15,9 +15,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 use sha2::{Digest as _, Sha256};
 
-pub use call::{Call, Source};
+pub use call::Call;
 pub use folder::{Folder, scopes};
-pub use name::{EmptyName, ScopeName};
+pub use name::ScopeName;
 
 use crate::disk;
 use crate::matching::{Clock, Digest, RequestText};

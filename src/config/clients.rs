@@ -152,10 +152,6 @@ pub fn recognise(headers: &HeaderMap) -> Option<&'static Client> {
     CLIENTS.iter().find(|client| client.recognised_by.iter().any(sent))
 }
 
-pub fn named(name: &str) -> Option<&'static Client> {
-    CLIENTS.iter().find(|client| client.name == name)
-}
-
 pub fn is_side_request(host: &str, path: &str) -> bool {
     let fits = |(side_host, start): &(&str, &str)| *side_host == host && path.starts_with(start);
     CLIENTS.iter().any(|client| client.side_requests.iter().any(fits))

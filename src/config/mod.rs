@@ -159,10 +159,6 @@ impl Config {
     pub fn goldens(&self) -> PathBuf {
         self.root.join("goldens")
     }
-
-    pub fn scenarios(&self) -> PathBuf {
-        self.root.join("scenarios")
-    }
 }
 
 /// A file's text without a byte order mark. A missing file is empty.

@@ -136,11 +136,6 @@ pub fn of_host(host: &str) -> Option<&'static Provider> {
     PROVIDERS.iter().find(|provider| provider.serves(host))
 }
 
-/// What starts the file names of a host's cassettes.
-pub fn label(host: &str) -> &str {
-    of_host(host).map_or(host, |provider| provider.name)
-}
-
 pub fn names() -> String {
     PROVIDERS.iter().map(|provider| provider.name).collect::<Vec<_>>().join(", ")
 }
@@ -159,7 +154,7 @@ mod tests {
     #[test]
     fn the_regional_hosts_that_sdks_choose_belong_to_their_provider() {
         let hosts = ["eu.api.openai.com", "api.eu.mistral.ai", "aws-external-anthropic.us-east-1.api.aws"];
-        assert_eq!(hosts.map(label), ["openai", "mistral", "anthropic"]);
+        assert_eq!(hosts.map(|host| of_host(host).unwrap().name), ["openai", "mistral", "anthropic"]);
     }
 
     #[test]

@@ -98,12 +98,6 @@ pub enum Part {
     },
 }
 
-impl Part {
-    pub fn text(text: impl Into<String>) -> Self {
-        Self::Text { text: text.into() }
-    }
-}
-
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct ToolCall {
     pub id: CallId,

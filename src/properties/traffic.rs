@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use bytes::Bytes;
 use http::HeaderMap;
 
-use crate::cassette::{self, Answer, Body, Call, Source};
+use crate::cassette::{self, Answer, Body, Call};
 use crate::config::rules::Rules;
 use crate::dialect::DIALECTS;
 use crate::golden::{snap, transcript};
@@ -107,7 +107,6 @@ pub fn dialects(data: &[u8]) {
         status: if *pick < 200 { 200 } else { 400 },
         content_type: None,
         answer: Ok(answer),
-        source: Source::Provider,
         carried_over: false,
     };
     let shown = transcript::render(&[call], &[]);

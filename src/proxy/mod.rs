@@ -26,7 +26,7 @@ pub use authority::Authority;
 use bytes::Bytes;
 use dashmap::DashSet;
 use futures_util::future::BoxFuture;
-pub use official::{Official, official};
+pub use official::official;
 pub use probe::Probe;
 pub use registry::{Registry, Seat, new_token};
 

@@ -29,7 +29,7 @@ use std::path::Path;
 
 pub use runner::{Results, Runner};
 pub use schema::schema;
-pub use suite::{Case, Problem, Problems, Suite, read_script, script_from};
+pub use suite::{Case, Problems, Suite, read_script, script_from};
 
 /// The name that `given` is most likely a slip for.
 fn nearest<'a>(given: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::asked::Asked;
 use super::{Engine, Options, Received, Scope};
-use crate::cassette::{self, Answer, Body, Call, Folder, ScopeName, Source};
+use crate::cassette::{self, Answer, Body, Call, Folder, ScopeName};
 use crate::matching::{Analysis, Memory};
 use crate::wire::{Document, json};
 
@@ -15,12 +15,11 @@ pub(super) struct Exchange {
     request: Arc<Analysis>,
     answer: Answer,
     memory: Memory,
-    source: Source,
 }
 
 impl Exchange {
-    pub fn new(request: Arc<Analysis>, answer: Answer, memory: Memory, source: Source) -> Arc<Self> {
-        Arc::new(Self { request, answer, memory, source })
+    pub fn new(request: Arc<Analysis>, answer: Answer, memory: Memory) -> Arc<Self> {
+        Arc::new(Self { request, answer, memory })
     }
 }
 
@@ -40,15 +39,15 @@ impl Scope {
     }
 
     /// Adds an answer that came from neither a cassette nor a provider to the calls.
-    pub(super) fn note_call(&self, asked: &Asked, answer: &Received, source: Source) {
+    pub(super) fn note_call(&self, asked: &Asked, answer: &Received) {
         if let (Ok(draft), memory) = self.draft(asked, answer, Document::read(&answer.body))
             && !self.name.is_default()
         {
-            self.state.lock().exchanges.push(Exchange::new(asked.analysis.clone(), draft, memory, source));
+            self.state.lock().exchanges.push(Exchange::new(asked.analysis.clone(), draft, memory));
         }
     }
 
-    fn call(&self, Exchange { request, answer, memory, source }: &Exchange) -> Call {
+    fn call(&self, Exchange { request, answer, memory }: &Exchange) -> Call {
         let mut labels = self.labels.lock();
         let (head, body) = labels.request(request, &answer.recorded, memory);
         let head = json::to_value(&head).unwrap_or_default();
@@ -76,7 +75,6 @@ impl Scope {
                 Body::Text(stored) => Ok(labels.answer(&finder, stored, request, &answer.recorded, memory)),
                 Body::Binary(bytes) => Err(bytes.clone()),
             },
-            source: *source,
             carried_over: answer.carried_over,
         }
     }
@@ -89,7 +87,7 @@ impl Engine {
         for file in scope.shelf.folder.names()? {
             for answer in scope.shelf.folder.read(&file)? {
                 let request = scope.read_request(&file, &answer)?.analysis;
-                exchanges.push(Exchange { request, answer, memory: Memory::default(), source: Source::Replayed });
+                exchanges.push(Exchange { request, answer, memory: Memory::default() });
             }
         }
         exchanges.sort_by_key(|exchange| exchange.answer.recorded.at);

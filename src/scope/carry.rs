@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::asked::Asked;
 use super::calls::Exchange;
 use super::shelf::{Entry, Io, Use};
-use super::{Engine, Finding, Options, Received, Reply, Scope, Source};
+use super::{Engine, Finding, Options, Received, Reply, Scope};
 use crate::cassette::{self, Answer, Body, Folder, Packed, ScopeName};
 use crate::dialect::{Prompt, Role};
 use crate::matching::labels::Labels;
@@ -89,7 +89,7 @@ impl Scope {
         state.tally.counts.carrying += 1;
         state.tally.report(Finding::CarriedOver);
         state.carried.drafts.push((asked.file.clone(), asked.key, draft.clone()));
-        state.exchanges.push(Exchange::new(asked.analysis.clone(), draft, memory, Source::Replayed));
+        state.exchanges.push(Exchange::new(asked.analysis.clone(), draft, memory));
         Ok(reply)
     }
 

@@ -43,7 +43,6 @@ pub use refile::Refiled;
 pub use traffic::{End, Received, Reply, ReplyBody, Request};
 pub use watch::Seen;
 
-pub use crate::cassette::{Call, Source};
 use crate::cassette::{Folder, ScopeName};
 use crate::config::Mode;
 use crate::config::prices::Prices;
@@ -195,28 +194,8 @@ struct State {
 }
 
 impl Scope {
-    pub fn name(&self) -> &ScopeName {
-        &self.name
-    }
-
     pub fn report(&self, finding: Finding) {
         self.state.lock().tally.report(finding);
-    }
-
-    /// The counts so far, and what has been spent with providers.
-    pub fn so_far(&self) -> (Counts, Spend) {
-        let state = self.state.lock();
-        (state.tally.counts, state.tally.spent.clone())
-    }
-
-    /// Stops [`Scope::close`] from waiting for answers that are still on their way.
-    pub fn abandon(&self) {
-        if self.awaited.send_replace(0) > 0 {
-            self.report(Finding::Other {
-                message: "an answer was still on its way when the run was stopped".into(),
-                fix: None,
-            });
-        }
     }
 
     /// Waits for the answers that are still arriving. Old answers are replaced only if the command `succeeded`.

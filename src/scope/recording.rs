@@ -12,7 +12,7 @@ use super::asked::Asked;
 use super::calls::Exchange;
 use super::script::Fault;
 use super::shelf::{Fit, Tape, Use};
-use super::{Finding, Received, Reply, ReplyBody, Scope, Source, draft};
+use super::{Finding, Received, Reply, ReplyBody, Scope, draft};
 use crate::cassette::{self, Answer};
 use crate::config::Mode;
 use crate::matching::{Analysis, Clock, Digest};
@@ -155,7 +155,7 @@ impl Recording {
         let mut state = scope.state.lock();
         state.tally.unstored.remove(&asked.key);
         if !scope.name.is_default() {
-            state.exchanges.push(Exchange::new(asked.analysis.clone(), draft, memory, Source::Provider));
+            state.exchanges.push(Exchange::new(asked.analysis.clone(), draft, memory));
         }
     }
 

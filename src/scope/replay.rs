@@ -10,7 +10,7 @@ use super::asked::Asked;
 use super::calls::Exchange;
 use super::draft::is_stored_header;
 use super::shelf::{Fit, Use};
-use super::{End, Reply, ReplyBody, Scope, Source, Spend};
+use super::{End, Reply, ReplyBody, Scope, Spend};
 use crate::cassette::{self, Answer, Body};
 use crate::matching::Memory;
 use crate::rewrite::placeholder;
@@ -59,7 +59,7 @@ impl Scope {
         state.tally.saved += &prepared.spend;
         state.tally.unstored.remove(&asked.key);
         if !self.name.is_default() {
-            state.exchanges.push(Exchange::new(fit.recorded.clone(), answer.clone(), memory, Source::Replayed));
+            state.exchanges.push(Exchange::new(fit.recorded.clone(), answer.clone(), memory));
         }
         reply
     }

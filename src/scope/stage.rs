@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::asked::Asked;
 use super::decide::refusal_status;
 use super::script::{Fault, Turn, When};
-use super::{Decision, End, Finding, Received, Reply, ReplyBody, Scope, Source};
+use super::{Decision, End, Finding, Received, Reply, ReplyBody, Scope};
 use crate::dialect::{self, Dialect, Written};
 use crate::golden::transcript::plural;
 use crate::matching::Digest;
@@ -162,7 +162,7 @@ impl Scope {
     fn staged(&self, asked: &Asked, reply: Reply) -> Reply {
         self.state.lock().tally.counts.scripted += 1;
         let (status, headers, body) = (reply.status, reply.headers.clone(), reply.body.bytes());
-        self.note_call(asked, &Received { status, headers, body, arrivals: Vec::new(), cut: None }, Source::Scripted);
+        self.note_call(asked, &Received { status, headers, body, arrivals: Vec::new(), cut: None });
         reply
     }
 

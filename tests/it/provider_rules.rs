@@ -111,7 +111,7 @@ fn an_aws_exception_frame_is_not_stored_in_any_api() {
     let frames = ":event-type: chunk\n:message-type: event\ndata: {}\n\n\
         :exception-type: throttlingException\n:message-type: exception\ndata: {\"message\":\"slow down\"}\n\n";
     let project = Project::new();
-    project.provider.will([Reply::new(dubtape::wire::event_stream::from_text(frames).unwrap())]);
+    project.provider.will([Reply::new(dubtape::internal::event_stream(frames).unwrap())]);
     let run = project.run(&[]);
     run.post("/openai/v1/agents/a/agentAliases/b/sessions/c/text", &json!({ "inputText": "hi" }));
     run.finish().exits(1).says("inside the answer: slow down");

@@ -114,7 +114,7 @@ fn the_schema_takes_the_worked_suite_and_refuses_a_typo() {
     let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
     for folder in ["scenarios", "tests/scripted-turns/scenarios"] {
         for path in std::fs::read_dir(root.join(folder)).unwrap().map(|entry| entry.unwrap().path()) {
-            let scenario = dubtape::scenario::yaml::from_str(&std::fs::read_to_string(&path).unwrap()).unwrap();
+            let scenario = dubtape::internal::from_yaml(&std::fs::read_to_string(&path).unwrap()).unwrap();
             validator.validate(&scenario).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
         }
     }

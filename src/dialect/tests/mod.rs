@@ -25,3 +25,9 @@ fn answer(dialect: &str, document: &Document) -> Answer {
 fn call(name: &str, arguments: Value) -> Part {
     Part::ToolCall(ToolCall { name: name.into(), arguments, ..ToolCall::default() })
 }
+
+impl Part {
+    fn text(text: &str) -> Self {
+        Self::Text { text: text.into() }
+    }
+}

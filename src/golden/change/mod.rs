@@ -6,6 +6,6 @@ mod topic;
 mod words;
 
 pub use cause::{Cause, Variant, group};
-pub use diff::{Diff, Edit, Row};
+pub use diff::{Diff, Row};
 pub use topic::{Kind, Phrase, Topic, Words};
 pub use words::{Span, compare_words};

@@ -77,10 +77,6 @@ impl Report {
         }
     }
 
-    pub fn tests(&self) -> &[Test] {
-        &self.tests
-    }
-
     pub fn render(&self, format: Format) -> String {
         match format {
             Format::Text => without_runner_commands(&terminal::report(self)).into_owned(),

@@ -15,10 +15,6 @@ use crate::secrets::Gate;
 const MOST_SHOWN: usize = 10;
 const MOST_NEAR_SHOWN: usize = 3;
 
-pub fn render(ledgers: &[&Ledger], gate: &Gate) -> String {
-    findings(ledgers, gate) + &totals(ledgers)
-}
-
 /// The misses and other findings of these scopes. One that several share is shown once.
 pub fn findings(ledgers: &[&Ledger], gate: &Gate) -> String {
     let safe = |text: &str| one_line(&gate.scrub(text));
