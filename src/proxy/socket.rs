@@ -107,7 +107,7 @@ impl Conversation {
                 Err(outcome) => {
                     let cause = outcome
                         .map_or_else(|cause| cause, |refusal| format!("the provider answered {}", refusal.status));
-                    return client.fail(socket.settle(Err(cause)).await);
+                    return client.fail(socket.settle(Err(cause)).await, &self.target);
                 }
             }
         }
@@ -118,7 +118,7 @@ impl Conversation {
         let told = cut
             .as_ref()
             .map(|cause| Reply::error(StatusCode::BAD_GATEWAY, "upstream_failed", &self.proxy.gate.scrub(cause)));
-        client.fail(socket.finish(cut).await.or(told));
+        client.fail(socket.finish(cut).await.or(told), &self.target);
     }
 
     /// Returns whether the client is still there and no recording fits it.
@@ -282,13 +282,16 @@ impl Peer {
         }
     }
 
-    /// The error's JSON is also an `error` event of OpenAI's. Gemini's clients show only the reason for closing.
-    fn fail(self, error: Option<Reply>) {
+    /// The error's JSON is also an `error` event of OpenAI's. Google's clients fail to parse it, and show the reason
+    /// for closing.
+    fn fail(self, error: Option<Reply>, target: &Target) {
         let Some(Reply { body: ReplyBody::Whole(error), .. }) = error else { return };
         let message = serde_json::from_slice::<serde_json::Value>(&error).ok();
         let message = message.as_ref().and_then(|error| error["message"].as_str()).unwrap_or("dubtape");
         let reason = message[..message.floor_char_boundary(LONGEST_REASON)].to_owned();
-        self.send(Duration::ZERO, Frame::Text(String::from_utf8_lossy(&error).into()));
+        if !matches!(target.label(), "gemini" | "vertex") {
+            self.send(Duration::ZERO, Frame::Text(String::from_utf8_lossy(&error).into()));
+        }
         self.send(Duration::ZERO, Frame::Close { code: POLICY_VIOLATION, reason });
         // Closing with unread frames would reset the connection, and the client could lose the error.
         let Self { incoming, outgoing } = self;

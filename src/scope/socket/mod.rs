@@ -100,7 +100,7 @@ impl Socket {
         if let Some(playing) = self.recordings.first().map(|recorded| recorded.place.clone()) {
             let live = Asked::new(&self.scope, self.request([item.as_str()]));
             self.recordings.retain_mut(|recorded| recorded.fits(&self.scope, Some(position), &live));
-            if self.recordings.first().is_some_and(|recorded| recorded.place != playing) {
+            if self.recordings.first().is_none_or(|recorded| recorded.place != playing) {
                 // Another recording may go on only if it had told the client the same so far.
                 self.recordings.retain(|recorded| {
                     let told = recorded.released(&self.scope, 0, position);
