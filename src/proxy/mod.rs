@@ -24,7 +24,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use authority::Authority;
 use bytes::Bytes;
-use dashmap::DashSet;
+use dashmap::{DashMap, DashSet};
 use futures_util::future::BoxFuture;
 pub use official::official;
 pub use probe::Probe;
@@ -76,6 +76,8 @@ pub struct Proxy {
     used: DashSet<usize>,
     /// URLs that a redirect named on another host, and that have not been asked for yet.
     redirects: DashSet<String>,
+    /// For a token and a host, whether a client has completed a TLS handshake.
+    trusted: DashMap<(Option<String>, String), Arc<AtomicBool>>,
 }
 
 impl Proxy {
@@ -99,6 +101,7 @@ impl Proxy {
             announced: AtomicBool::new(false),
             used: DashSet::new(),
             redirects: DashSet::new(),
+            trusted: DashMap::new(),
         }))
     }
 

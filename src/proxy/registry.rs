@@ -1,7 +1,8 @@
 //! Which scope a request belongs to.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use dashmap::DashMap;
 use parking_lot::Mutex;
@@ -18,6 +19,8 @@ pub struct Seat {
     pub name: ScopeName,
     pub scope: Arc<Scope>,
     reported: Mutex<HashSet<String>>,
+    /// The hosts for which a TLS handshake was begun, and whether one has succeeded.
+    doubts: Mutex<BTreeMap<String, Arc<AtomicBool>>>,
     abandoned: watch::Sender<bool>,
     closing: watch::Sender<bool>,
 }
@@ -28,6 +31,7 @@ impl Seat {
             name,
             scope,
             reported: Mutex::default(),
+            doubts: Mutex::default(),
             abandoned: watch::Sender::new(false),
             closing: watch::Sender::new(false),
         })
@@ -42,9 +46,26 @@ impl Seat {
         let _ = self.abandoned.subscribe().wait_for(|abandoned| *abandoned).await;
     }
 
-    /// Ends the WebSocket conversations that a program has left open, since the scope would wait for them.
+    /// Ends the WebSocket conversations that a program has left open, since the scope would wait for them, and
+    /// reports the hosts whose certificate no client went on with.
     pub fn hang_up(&self) {
         self.closing.send_replace(true);
+        let doubts = std::mem::take(&mut *self.doubts.lock());
+        for (host, _) in doubts.iter().filter(|(_, trusted)| !trusted.load(Ordering::Relaxed)) {
+            self.report_distrust(host);
+        }
+    }
+
+    pub(super) fn doubt(&self, host: &str, trusted: Arc<AtomicBool>) {
+        self.doubts.lock().insert(host.to_owned(), trusted);
+    }
+
+    pub(super) fn report_distrust(&self, host: &str) {
+        let fix = format!(
+            "have it trust the file in $SSL_CERT_FILE, point it at $DUBTAPE_URL/{host}, or add to dubtape.toml: \
+             allow = [\"{host}\"]"
+        );
+        self.report(format!("a client did not accept dubtape's certificate for {host}"), Some(fix));
     }
 
     pub(super) async fn closing(&self) {

@@ -1,7 +1,7 @@
 //! `CONNECT`: which hosts are recorded, which are passed through, and which are refused.
 
-use std::io;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use http::{Request, Response, StatusCode};
 use hyper::body::Incoming;
@@ -93,23 +93,21 @@ impl Proxy {
         if !matches!(socket.fill_buf().await, Ok([TLS_HANDSHAKE])) {
             return self.speak(socket, arrival).await;
         }
+        let trusted = self.trusted.entry((arrival.token.clone(), host.clone())).or_default().clone();
+        let is_judged = self.config.mode != Mode::Live;
+        if is_judged {
+            seat.doubt(&host, trusted.clone());
+        }
         match self.authority.accept(socket, &host).await {
-            Ok(secured) => self.speak(secured, arrival).await,
-            Err(error) if self.config.mode != Mode::Live => seat.report(
-                format!("a client did not accept dubtape's certificate for {host} ({})", why(&error)),
-                Some(format!(
-                    "have it trust the file in $SSL_CERT_FILE, point it at $DUBTAPE_URL/{host}, or add to \
-                     dubtape.toml: allow = [\"{host}\"]"
-                )),
-            ),
+            Ok(secured) => {
+                trusted.store(true, Ordering::Relaxed);
+                self.speak(secured, arrival).await;
+            }
+            // A client that says why is beyond doubt. One that only hangs up may have opened a spare connection.
+            Err(error) if is_judged && error.get_ref().is_some_and(|cause| cause.is::<rustls::Error>()) => {
+                seat.report_distrust(&host);
+            }
             Err(_) => {}
         }
-    }
-}
-
-fn why(error: &io::Error) -> String {
-    match error.get_ref().and_then(|cause| cause.downcast_ref::<rustls::Error>()) {
-        Some(cause) => cause.to_string(),
-        None => "it hung up during the handshake".into(),
     }
 }

@@ -80,6 +80,23 @@ fn a_client_that_rejects_the_certificate_is_a_finding() {
 }
 
 #[test]
+fn a_handshake_that_is_dropped_without_a_word_counts_only_if_none_succeeds() {
+    let project = Project::new();
+    project.provider.will([says("A")]);
+    for succeeds in [false, true] {
+        let run = project.run(&[]);
+        let mut spare = secure(run.tunnel("api.openai.com").unwrap(), "api.openai.com", rustls::RootCertStore::empty());
+        spare.conn.write_tls(&mut spare.sock).unwrap();
+        spare.sock.peek(&mut [0]).unwrap();
+        drop(spare);
+        if succeeds {
+            assert_eq!(chat(&run, "api.openai.com").said(), "A");
+        }
+        run.finish().exits(i32::from(!succeeds));
+    }
+}
+
+#[test]
 fn a_key_for_the_official_host_does_not_go_to_the_base_url_in_the_environment() {
     let mut project = Project::new();
     project.upstreams.clear();
