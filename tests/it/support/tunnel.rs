@@ -68,7 +68,10 @@ impl Gateway {
                 let server = connect(&target);
                 for (from, to) in [(&client, &server), (&server, &client)] {
                     let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
-                    std::thread::spawn(move || std::io::copy(&mut from, &mut to));
+                    std::thread::spawn(move || {
+                        let _ = std::io::copy(&mut from, &mut to);
+                        to.shutdown(std::net::Shutdown::Write)
+                    });
                 }
             }
         });
