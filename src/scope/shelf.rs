@@ -18,7 +18,7 @@ use crate::cassette::{self, Answer, Body, Folder};
 use crate::matching::{Analysis, Clock, Digest, Memory};
 
 /// After this long a file is read again, so that `serve` follows a checkout or a deleted cassette.
-const FRESH_FOR: Duration = Duration::from_secs(2);
+const FRESH_FOR: Duration = Duration::from_secs(5);
 const CACHE_BYTES: u64 = 256 << 20;
 
 pub(super) type Tapes = Cache<(u64, String), Arc<Tape>, BySize>;

@@ -115,10 +115,10 @@ fn measure(shape: Shape, text: &str, prefix: Range<usize>) -> Option<Range<usize
             .filter(|span| span.len() >= SHORTEST_SECRET)
             .map(|s| prefix.end + s.start..prefix.end + s.end),
         PrivateKey => {
-            let (_, body) = leading(rest, |c| c.is_ascii())
-                .split_once("-----")
-                .filter(|(kind, _)| kind.ends_with("PRIVATE KEY"))?;
-            let start = prefix.end + rest.find("-----")? + "-----".len();
+            let kind = Some(leading(rest, |c| c.is_ascii_uppercase() || c == ' '))
+                .filter(|kind| kind.contains("PRIVATE KEY"))?;
+            let body = leading(rest[kind.len()..].strip_prefix("-----")?, |c| c.is_ascii());
+            let start = prefix.end + kind.len() + "-----".len();
             let length =
                 body.find("-----END ").unwrap_or_else(|| leading(body, |c| is_token(c) || "+/=\r\n".contains(c)).len());
             (length >= 32).then_some(start..start + length)
