@@ -67,40 +67,73 @@ impl<'a> Finder<'a> {
     }
 
     fn search(&self, text: &str, is_signed: bool) -> Vec<Hit<Slot>> {
-        let slot = |span: Range<usize>, kind| Hit::new(span.clone(), Slot { kind, value: text[span].to_owned() });
-        let ruled = |private: bool| {
-            let binds = self.rule_sets().filter(|_| !is_signed).flat_map(|rules| &rules.binds);
-            let binds = binds.filter(move |(_, kind)| kind.is_stored_by_name() == private);
-            binds.flat_map(|(pattern, kind)| pattern.spans(text).into_iter().map(|span| slot(span, kind.clone())))
-        };
         let (own, places) = self.places.search(text);
+        let is_hidden = |hit: &&Hit<Slot>| matches!(hit.what.kind, Kind::Secret { .. } | Kind::Noise { .. });
         // The earlier claim wins. A client's noise is not stored at all, so it may swallow even a secret.
-        let mut claims = Claims::default();
-        if self.part != Part::Answer {
-            claims.extend(ruled(true));
+        let mut hidden = Claims::default();
+        if self.part != Part::Answer && !is_signed {
+            hidden.extend(self.by_rules(text, true));
         }
-        claims.extend(own.iter().filter(|hit| hit.what.stands_in_for().is_some()).cloned());
+        hidden.extend(own.iter().filter(is_hidden).cloned());
         for secret in secrets(self.vault.search(text)) {
-            claims.insert_around(secret, |span| slot(span, Kind::Secret { variable: None }));
+            hidden.insert_around(secret, |span| slot(text, span, Kind::Secret { variable: None }));
         }
+        let hidden = hidden.into_hits();
+        if hidden.is_empty() {
+            return self.search_open(text, (own, places), is_signed);
+        }
+        // A cassette has other text in place of what is hidden, so nothing else may depend on that text.
+        let (mut hits, mut start) = (Vec::new(), 0);
+        for next in hidden.into_iter().map(Some).chain([None]) {
+            let gap = &text[start..next.as_ref().map_or(text.len(), |hit| hit.span.start)];
+            let found = self.search_open(gap, self.places.search(gap), is_signed).into_iter();
+            hits.extend(found.map(|hit| Hit { span: start + hit.span.start..start + hit.span.end, ..hit }));
+            start = next.as_ref().map_or(start, |hit| hit.span.end);
+            hits.extend(next);
+        }
+        hits
+    }
+
+    /// The slots in a text that holds no secret, given what the search for places found there.
+    fn search_open(
+        &self,
+        text: &str,
+        (own, places): (Vec<Hit<Slot>>, Vec<Hit<Slot>>),
+        is_signed: bool,
+    ) -> Vec<Hit<Slot>> {
+        let mut claims = Claims::default();
         claims.extend(own);
         if is_signed {
             return claims.into_hits();
         }
-        claims.extend(ruled(false).chain(places));
+        claims.extend(self.by_rules(text, false).chain(places));
         // Every UUID and every moment has a digit, and most prose has none.
         if text.bytes().fold(false, |found, byte| found | byte.is_ascii_digit()) {
             if self.matcher.defaults.uuids && self.part != Part::Head {
-                claims.extend(random_uuids(text).map(|span| slot(span, Kind::Uuid)));
+                claims.extend(random_uuids(text).map(|span| slot(text, span, Kind::Uuid)));
             }
             if self.matcher.defaults.now {
                 claims.extend(
-                    moments::search(text).into_iter().map(|(span, moment)| slot(span, Kind::Moment(moment.into()))),
+                    moments::search(text)
+                        .into_iter()
+                        .map(|(span, moment)| slot(text, span, Kind::Moment(moment.into()))),
                 );
             }
         }
         claims.into_hits()
     }
+
+    fn by_rules(&self, text: &str, stored_by_name: bool) -> impl Iterator<Item = Hit<Slot>> {
+        let binds = self.rule_sets().flat_map(|rules| &rules.binds);
+        let binds = binds.filter(move |(_, kind)| kind.is_stored_by_name() == stored_by_name);
+        binds.flat_map(move |(pattern, kind)| {
+            pattern.spans(text).into_iter().map(move |span| slot(text, span, kind.clone()))
+        })
+    }
+}
+
+fn slot(text: &str, span: Range<usize>, kind: Kind) -> Hit<Slot> {
+    Hit::new(span.clone(), Slot { kind, value: text[span].to_owned() })
 }
 
 fn secrets(hits: Vec<Hit<Secret>>) -> impl Iterator<Item = Hit<Slot>> {

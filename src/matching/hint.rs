@@ -2,6 +2,7 @@
 
 use super::difference::Difference;
 use super::moments;
+use crate::dialect::fields::{self, Role};
 use crate::wire::json::Number;
 
 /// More changed words than this are an edit, not values that vary.
@@ -60,6 +61,8 @@ fn for_one(difference: &Difference) -> Vec<Hint> {
         let varies = is_long(a) || is_long(b) || ["seed", "nonce"].iter().any(|word| difference.path.ends_with(word));
         let rule = format!("[[ignore]]\npath = {}", quoted(&json_path(&difference.path)));
         varies.then(|| Hint::new("this looks random", ADD_RULE, Some(rule))).into_iter().collect()
+    } else if fields::role("", difference.path.rsplit('.').next().unwrap_or_default(), new) == Role::Opaque {
+        Vec::new()
     } else {
         varying_values(old, new).unwrap_or_default()
     }
@@ -120,7 +123,8 @@ fn varying_values(old: &str, new: &str) -> Option<Vec<Hint>> {
                 r"{}(?<value>{pattern})",
                 regex::escape(&before.concat()).replace('\n', r"\n").replace('\r', r"\r")
             ),
-            None => format!(r"\b{pattern}\b"),
+            None if prefix.is_some() || is_date || (!is_number(a) && a.len() >= 6) => format!(r"\b{pattern}\b"),
+            None => return None,
         };
         let name =
             prefix.or(word.copied()).map_or("id".into(), |word| word.to_ascii_lowercase().replace(['.', ':'], "-"));
@@ -147,7 +151,13 @@ fn generalise(a: &str, b: &str) -> Option<String> {
         text.contains(|c: char| c.is_ascii_digit())
             || text.matches(char::is_uppercase).count().min(text.matches(char::is_lowercase).count()) >= 3
     };
-    if a.starts_with(is_mark) || b.starts_with(is_mark) || !(is_value(a) || is_value(b)) {
+    // A longer run of such characters is content, such as an image.
+    const LONGEST: usize = 80;
+    if a.len().max(b.len()) > LONGEST
+        || a.starts_with(is_mark)
+        || b.starts_with(is_mark)
+        || !(is_value(a) || is_value(b))
+    {
         return None;
     }
     if !a.matches(is_mark).eq(b.matches(is_mark)) {

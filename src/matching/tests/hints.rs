@@ -70,6 +70,8 @@ fn other_kinds_are_named_and_an_edit_gets_no_rule() {
     assert_eq!(kinds(ask("a.py\nb.py"), ask("b.py\na.py")), ["only the order differs"]);
     assert_eq!(kinds(ask("a\r\nb"), ask("a\nb")), ["only line endings differ"]);
     assert_eq!(kinds(ask("a b "), ask("a  b")), ["only white space differs"]);
+    assert_eq!(kinds(ask("42 apples"), ask("43 apples")), [""; 0], "a rule for this would bind every number");
+    assert_eq!(kinds(json!({ "base64": "UklGRv4x" }), json!({ "base64": "UklGRv8y" })), [""; 0]);
     assert_eq!(kinds(ask("Be brief."), ask("Be strength.")), [""; 0]);
     assert_eq!(kinds(json!({ "temperature": 1 }), json!({ "temperature": 0 })), [""; 0]);
 }

@@ -8,6 +8,7 @@ use std::fmt::Write;
 use super::console::{BAD, FAINT, STRONG, WARN, inert};
 use super::cost;
 use crate::config::Mode;
+use crate::golden::transcript::plural;
 use crate::scope::{Counts, Finding, Ledger, Miss, Spend};
 use crate::secrets::Gate;
 
@@ -101,7 +102,7 @@ pub fn totals(ledgers: &[&Ledger]) -> String {
         (counts.discarded, "new answer", "did not replace the old, because the run failed"),
     ];
     for (count, noun, note) in notes.into_iter().filter(|(count, ..)| *count > 0) {
-        let _ = writeln!(out, "  {WARN}{count} {noun}{} {note}{WARN:#}", if count == 1 { "" } else { "s" });
+        let _ = writeln!(out, "  {WARN}{} {note}{WARN:#}", plural(count as usize, noun));
     }
     out
 }
