@@ -16,14 +16,19 @@ fn bytes(message: &Value, project: &Project) -> Vec<u8> {
     }
 }
 
-#[test]
-fn a_project_in_format_1_replays_unchanged() {
+pub fn format_1() -> Project {
     let (mut project, frozen) = (Project::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/frozen/format-1"));
     for file in walkdir::WalkDir::new(&frozen).into_iter().flatten().filter(|entry| entry.file_type().is_file()) {
         project
             .write(file.path().strip_prefix(&frozen).unwrap().to_str().unwrap(), std::fs::read(file.path()).unwrap());
     }
     project.set("CI", "true");
+    project
+}
+
+#[test]
+fn a_project_in_format_1_replays_unchanged() {
+    let mut project = format_1();
     project.set("DB_PASSWORD", "this-machines-password");
     let stored = || [project.files("cassettes"), project.files("goldens")];
     let (before, scopes) = (stored(), serde_json::from_str::<Value>(&project.read("traffic.json")).unwrap());

@@ -179,3 +179,11 @@ fn a_refused_handshake_is_relayed_and_the_responses_api_is_sent_back_to_http() {
     assert_eq!(project.provider.seen().len(), 1);
     run.finish().exits(1).says("refused the key");
 }
+
+#[test]
+fn a_conversation_in_format_1_replays_unchanged() {
+    let project = crate::frozen::format_1();
+    let run = project.replay(&["--scope=voice"]);
+    assert_eq!(talk(&run, &["Hello there", "Goodbye"]), ["Hello there #0", "Goodbye #0"]);
+    run.finish().passes();
+}
