@@ -35,6 +35,13 @@ impl Outer {
         Some(Self { url: url.to_owned(), ..outer })
     }
 
+    /// The outer proxy writes the files, so it must know the secrets that only this process was given.
+    pub async fn tell_secrets(&self, config: &Config) -> Result<(), String> {
+        let variables = config.dotenv.iter().cloned().chain(config.variables.pairs());
+        let secrets = variables.filter(|(name, value)| crate::secrets::holds_secret(name, value));
+        call::<Value>(&self.url, Method::POST, "variables", secrets.collect()).await.map(drop)
+    }
+
     /// The new scope's token and environment.
     pub async fn open(&self, name: &ScopeName, cwd: &Path) -> Result<(String, Environment), String> {
         #[derive(Deserialize)]

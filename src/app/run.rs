@@ -75,7 +75,8 @@ impl Run {
 
     /// The environment already leads to the outer proxy, whose settings apply.
     async fn join(self, outer: Outer, project: &Project, signals: &mut Signals) -> Result<Status, Error> {
-        match self.asked_mode.filter(|asked| *asked != outer.mode) {
+        let by_variable = project.config.variables.get("DUBTAPE_MODE").map(|_| project.config.mode);
+        match self.asked_mode.or(by_variable).filter(|asked| *asked != outer.mode) {
             Some(Mode::Replay) => {
                 let problem = format!(
                     "--mode replay cannot hold inside the dubtape at $DUBTAPE_URL, whose mode is {}",
@@ -86,6 +87,7 @@ impl Run {
             Some(_) => console::note(&project.gate, &format!("joined the outer dubtape, whose mode is {}", outer.mode)),
             None => {}
         }
+        outer.tell_secrets(&project.config).await.map_err(Error::Outer)?;
         let Some(name) = self.scope.as_ref().filter(|name| !name.is_default() && name.as_str() != outer.scope) else {
             return Ok(self.wrap(&Environment::default(), false, signals).await?.status(Status::Passed));
         };

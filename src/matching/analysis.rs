@@ -47,7 +47,7 @@ impl Analysis {
         let mut fields = read_fields(finder, &body)?;
         let has_field = |wanted: &str| fields.iter().any(|field| field.name.as_deref() == Some(wanted));
         let dialect = request.may_have_dialect().then(|| dialect::detect(request.path(), &has_field)).flatten();
-        let is_token_exchange = dialect.is_none() && has_field(credentials::EXCHANGE_MARK);
+        let is_token_exchange = dialect.is_none() && credentials::EXCHANGE_MARKS.into_iter().any(has_field);
         let unmatched = unstored_fields(dialect, is_token_exchange);
         let is_ignored =
             |name: &str| unmatched.contains(&name) || finder.rule_sets().any(|rules| rules.ignored.has_top_level(name));
@@ -85,6 +85,10 @@ impl Analysis {
 
     pub(super) fn binding<'a>(&self, slot: &'a Slot, clock: &Clock) -> Binding<'a> {
         slot.binding(self.is_conversation, Some(clock))
+    }
+
+    pub fn has_field(&self, name: &str) -> bool {
+        self.fields.iter().any(|field| field.name.as_deref() == Some(name))
     }
 
     pub fn has_slots(&self) -> bool {

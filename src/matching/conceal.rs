@@ -8,7 +8,7 @@ use super::analysis::{Analysis, unstored_fields};
 use super::finder::{Finder, Part};
 use super::ignore;
 use super::memory::Memory;
-use super::places::{COMMON_TEMP, Place};
+use super::places::{COMMON_TEMP, FIXED_TEMP, Place};
 use super::request::RequestText;
 use super::slot::{Kind, NOISE, SECRET, Slot};
 use crate::dialect::fields::{self, Role};
@@ -95,7 +95,7 @@ impl<'a> Concealer<'a> {
         if part == Part::Answer {
             // A client may join more strings than the known dialects do, or fewer, and no reading may show a secret.
             let joins: &[Join] =
-                if document.is_stream() { &[Join::Nothing, Join::SamePath] } else { &[Join::SamePath] };
+                if document.is_stream() { &[Join::Nothing, Join::SamePath, Join::AnyIndex] } else { &[Join::SamePath] };
             for join in joins {
                 rewriter.replace(*join, |text, role| {
                     let narrowed =
@@ -116,7 +116,16 @@ impl<'a> Concealer<'a> {
                 matches!(hit.what.kind, Kind::Secret { .. }) && !placeholder::covers(text, hit.span.start)
             });
         }
-        hits.into_iter().filter_map(|hit| hit.map(|slot| self.name(slot, part).map(Replacement::Name))).collect()
+        let mut hits = hits.into_iter().peekable();
+        let mut named = Vec::new();
+        while let Some(hit) = hits.next() {
+            let is_fixed_temp = part == Part::Answer
+                && hit.what.kind == Kind::Place(Place::Temp)
+                && !hits.peek().is_some_and(|next| matches!(next.what.kind, Kind::TempName { .. }));
+            let name = |name| Replacement::Name(if is_fixed_temp { FIXED_TEMP.to_owned() } else { name });
+            named.extend(hit.map(|slot| self.name(slot, part).map(name)));
+        }
+        named
     }
 
     fn name(&mut self, slot: Slot, part: Part) -> Option<String> {

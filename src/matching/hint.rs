@@ -46,7 +46,10 @@ fn for_one(difference: &Difference) -> Vec<Hint> {
         (in_order, words)
     };
     let (old_words, new_words) = (sorted(old), sorted(new));
-    if difference.only_order || (old_words.0 != new_words.0 && old_words.1 == new_words.1) {
+    if old.matches("‹secret").count() > new.matches("‹secret").count() {
+        let advice = "If another value stands there now, dubtape must know it as a secret too: put it in a variable named like MY_TOKEN.";
+        vec![Hint::new("the recording has a secret here", advice, None)]
+    } else if difference.only_order || (old_words.0 != new_words.0 && old_words.1 == new_words.1) {
         let advice =
             "Order changes what a model does, so sort it in the program: a set or a folder listing has no fixed order.";
         vec![Hint::new("only the order differs", advice, None)]

@@ -8,7 +8,7 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use super::analysis::Analysis;
 use super::finder::{Finder, Part};
 use super::moments::Clock;
-use super::places::Place;
+use super::places::{FIXED_TEMP, Place};
 use super::request::RequestText;
 use super::slot::{self, Binding, Kind, Slot};
 use crate::dialect::fields::Role;
@@ -43,6 +43,11 @@ impl Memory {
             live.slots().collect::<Vec<_>>().into_iter().rev().filter(|slot| matches!(slot.kind, Kind::Place(_)))
         {
             self.by_name.insert(slot.kind.name().to_owned(), slot.value.clone());
+        }
+        let slots: Vec<&Slot> = live.slots().collect();
+        for (at, slot) in slots.iter().enumerate().rev().filter(|(_, slot)| slot.kind == Kind::Place(Place::Temp)) {
+            let is_random = slots.get(at + 1).is_some_and(|next| matches!(next.kind, Kind::TempName { .. }));
+            self.by_name.insert(if is_random { slot.kind.name() } else { FIXED_TEMP }.to_owned(), slot.value.clone());
         }
         for (old, _) in &pairs {
             self.by_value.remove(&old.value);
@@ -97,7 +102,12 @@ impl Memory {
     /// Puts this run's value, or else a stand-in, in place of each name.
     pub fn restore<'a>(&self, finder: &Finder, text: &'a str) -> Cow<'a, str> {
         placeholder::restore(text, |name, steps| {
-            let known = self.by_name.get(name).map(String::as_str).or_else(|| finder.places.value(Place::named(name)?));
+            let known = self
+                .by_name
+                .get(name)
+                .or_else(|| self.by_name.get(Place::named(name)?.name()))
+                .map(String::as_str)
+                .or_else(|| finder.places.value(Place::named(name)?));
             known.map_or_else(
                 || {
                     // Encoded, it would not be recognised when it comes back.

@@ -28,6 +28,10 @@ pub const SCOPE_PREFIX: &str = "/_s/";
 /// Programs write this whatever the machine's temp folder is, so it counts as that folder on every machine.
 pub(super) const COMMON_TEMP: &str = "/tmp";
 
+/// The name for the temp folder where no random name follows. A program that uses the machine's temp folder may also
+/// spell out `/tmp/notes.txt`, and on another machine the two differ.
+pub(super) const FIXED_TEMP: &str = "temp.fixed";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Place {
     Root,
@@ -55,7 +59,7 @@ impl Place {
     }
 
     pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|place| place.name() == name)
+        Self::ALL.into_iter().find(|place| place.name() == name || (*place == Self::Temp && name == FIXED_TEMP))
     }
 }
 
@@ -110,7 +114,14 @@ impl PlaceFinder {
             for place in Place::ALL {
                 let (is_on, values) = self.spellings(place);
                 for value in values.filter(|_| is_on) {
-                    let steps = [None, Some(Step::JSON), Some(Step::Slashes), Some(Step::UrlPath), Some(Step::Url)];
+                    let steps = [
+                        None,
+                        Some(Step::JSON),
+                        Some(Step::JSON_ASCII),
+                        Some(Step::Slashes),
+                        Some(Step::UrlPath),
+                        Some(Step::Url),
+                    ];
                     let has_slug = matches!(place, Place::Root | Place::Cwd) && is_deep(value);
                     for step in steps.into_iter().chain(has_slug.then_some(Some(Step::Slug))) {
                         let text = step.map_or_else(|| value.to_owned(), |step| step.apply(value));
@@ -151,7 +162,9 @@ impl PlaceFinder {
         let random =
             folders.flat_map(|hit| temp_names::after(text, hit.span.end, hit.what.kind == Kind::Place(Place::Temp)));
         let random: Vec<_> = random.collect();
-        places.extend(random);
+        places.extend(
+            random.into_iter().chain(self.defaults.temp.then(|| temp_names::alone(text)).into_iter().flatten()),
+        );
         (own, places)
     }
 }
@@ -171,11 +184,13 @@ fn starts_path(text: &str, at: usize, needle: &Needle) -> bool {
     if needle.step == Some(Step::Slug) {
         return before.ends_with(['/', '\\']);
     }
-    let in_git_diff = is_deep(&needle.value) && (before.ends_with(" a") || before.ends_with(" b"));
+    // A folder as short as `/tmp` ends many other paths, but a longer one is unmistakable.
+    let after_flag = matches!(before.as_bytes(), [b'-', _] | [.., b' ' | b'"' | b'\'', b'-', _]);
+    let is_glued = after_flag || [" a", " b", "/@fs", "*", "_"].iter().any(|lead| before.ends_with(lead));
     // `./tmp` and `~/tmp` are other folders, but a path may follow `...`.
-    let is_relative = before.ends_with(['~', '_', '*']) && !before.ends_with("**")
-        || before.ends_with('.') && !before.ends_with("...");
-    in_git_diff || (starts_word(text, at) && !is_relative)
+    let is_relative = (before.ends_with(['~', '_', '*']) && !before.ends_with("**"))
+        || (before.ends_with('.') && !before.ends_with("..."));
+    (is_glued && is_deep(&needle.value)) || (starts_word(text, at) && !is_relative)
 }
 
 pub(super) fn ends_component(rest: &str) -> bool {

@@ -8,9 +8,10 @@ use bytes::Bytes;
 use http::HeaderMap;
 use http::header::{ACCEPT, CONTENT_TYPE};
 use percent_encoding::percent_decode_str;
+use sha2::{Digest, Sha256};
 
 use crate::config::clients;
-use crate::secrets::credentials;
+use crate::secrets::{SHORTEST_SECRET, credentials};
 use crate::wire::{form, json};
 
 /// The request headers that change an answer. No other is matched or stored.
@@ -85,11 +86,11 @@ impl<'a> RequestText<'a> {
     pub fn new(
         method: &'a str,
         url: &'a str,
-        to_provider: bool,
+        is_key: &dyn Fn(&str) -> bool,
         headers: &HeaderMap,
         body: &'a Bytes,
     ) -> (Self, Vec<String>) {
-        let (url, credentials) = normal_url(url, to_provider);
+        let (url, credentials) = normal_url(url, is_key);
         let client = clients::recognise(headers).map(|client| client.name.into());
         let mut request = Self {
             method: method.into(),
@@ -133,8 +134,8 @@ impl<'a> RequestText<'a> {
     }
 
     /// A URL as it is matched and stored.
-    pub fn url_of(url: &str, to_provider: bool) -> Cow<'_, str> {
-        normal_url(url, to_provider).0
+    pub fn url_of(url: &'a str, is_key: &dyn Fn(&str) -> bool) -> Cow<'a, str> {
+        normal_url(url, is_key).0
     }
 
     pub fn path(&self) -> &str {
@@ -202,7 +203,7 @@ fn key_headers(headers: &HeaderMap) -> BTreeMap<String, String> {
     headers.keys().filter(|name| RequestText::is_key_header(name.as_str())).filter_map(value).collect()
 }
 
-fn normal_url(url: &str, to_provider: bool) -> (Cow<'_, str>, Vec<String>) {
+fn normal_url<'a>(url: &'a str, is_key: &dyn Fn(&str) -> bool) -> (Cow<'a, str>, Vec<String>) {
     if !url.contains(['?', '%']) {
         return (url.into(), Vec::new());
     }
@@ -210,10 +211,18 @@ fn normal_url(url: &str, to_provider: bool) -> (Cow<'_, str>, Vec<String>) {
     let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
     let split = |field| str::split_once(field, '=').unwrap_or((field, ""));
     let is_credential =
-        |field: &&str| str::split_once(field, '=').is_some_and(|(n, v)| credentials::is_parameter(n, v, to_provider));
+        |field: &&str| str::split_once(field, '=').is_some_and(|(n, v)| credentials::is_parameter(n, v, is_key));
     let (secret, mut kept): (Vec<&str>, Vec<&str>) =
         query.split('&').filter(|field| !field.is_empty()).partition(is_credential);
     kept.sort_by_key(|field| split(*field).0);
+    // A digest keeps two objects apart, and gives nothing away should the value be a key after all.
+    let hidden = |field: &str| match str::split_once(field, '=') {
+        Some((name, value)) if credentials::may_select(name) && value.len() >= SHORTEST_SECRET => {
+            format!("{name}=sha256-{}", hex::encode(&Sha256::digest(decoded(value))[..8]))
+        }
+        _ => field.to_owned(),
+    };
+    let kept: Vec<String> = kept.into_iter().map(hidden).collect();
     // SDKs disagree on whether to encode the colon in a model's id.
     let base = base.replace("%3A", ":").replace("%3a", ":");
     let url = if kept.is_empty() { base } else { format!("{base}?{}", kept.join("&")) };

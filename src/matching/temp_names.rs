@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Match, Regex};
 
 use super::slot::{Kind, Slot};
-use crate::rewrite::Hit;
+use crate::rewrite::{Hit, ends_word, starts_word};
 
 /// A whole name, before any extension: Python's tempfile, mktemp, Rust's tempfile, Go's `t.TempDir`, JUnit, Ruby's
 /// `mktmpdir`, and Node's tmp.
@@ -42,7 +42,10 @@ pub fn after(text: &str, mut at: usize, in_temp: bool) -> Vec<Hit<Slot>> {
         let found = if let Some(run) = pytest.find(rest) {
             Some((run, true))
         } else if let Some(name) = whole.captures(component).and_then(|groups| groups.name("name")) {
-            Some((name, in_temp || looks_random(&name.as_str()["tmp".len()..])))
+            let tail = &name.as_str()["tmp".len()..];
+            // A few random names read as words by chance, but hardly one of those starts as `tmp_results` does.
+            let starts_as_chosen = ["_", "l_", "dir", "file", "data"].iter().any(|start| tail.starts_with(start));
+            Some((name, (in_temp && !starts_as_chosen) || looks_random(tail)))
         } else {
             suffix.captures(component).filter(|_| in_temp && is_first).and_then(|groups| after_prefix(&groups))
         };
@@ -54,6 +57,20 @@ pub fn after(text: &str, mut at: usize, in_temp: bool) -> Vec<Hit<Slot>> {
         is_first = false;
     }
     hits
+}
+
+/// Python's names without their folder, as when a tool takes the two apart.
+pub fn alone(text: &str) -> impl Iterator<Item = Hit<Slot>> {
+    const LENGTH: usize = 11;
+    static START: LazyLock<memchr::memmem::Finder> = LazyLock::new(|| memchr::memmem::Finder::new("tmp"));
+    let is_letter = |byte: &u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || *byte == b'_';
+    START.find_iter(text.as_bytes()).filter_map(move |start| {
+        let name = text.get(start..start + LENGTH).filter(|name| name.as_bytes().iter().all(is_letter))?;
+        let in_longer_word = text[..start].ends_with('_') || text[start + LENGTH..].starts_with('_');
+        let slot = Slot { kind: Kind::TempName { random: looks_random(&name["tmp".len()..]) }, value: name.to_owned() };
+        (starts_word(text, start) && ends_word(text, start + LENGTH) && !in_longer_word)
+            .then(|| Hit::new(start..start + LENGTH, slot))
+    })
 }
 
 /// The part that [`SUFFIX`] found, and whether it is surely random.

@@ -125,7 +125,9 @@ pub fn has_dummy(bytes: &[u8]) -> bool {
 }
 
 pub fn unsendable(target: &Target, headers: &HeaderMap) -> Option<String> {
-    if !has_dummy(target.url.as_bytes()) && !headers.values().any(|value| has_dummy(value.as_bytes())) {
+    let decoded = crate::secrets::credentials::in_headers(headers);
+    let sent = headers.values().map(http::HeaderValue::as_bytes).chain(decoded.iter().map(|value| value.as_bytes()));
+    if !sent.chain([target.url.as_bytes()]).any(has_dummy) {
         return None;
     }
     let remedy = match target.provider.map(|provider| (provider.name, provider.key_variables)) {

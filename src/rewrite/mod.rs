@@ -105,6 +105,8 @@ pub enum Join {
     Nothing,
     /// All strings at one path, for streams whose fields are not known.
     SamePath,
+    /// The same whatever their indexes, since some streams use those to count events.
+    AnyIndex,
 }
 
 /// Replacements in one document, gathered over one or more searches of its original text.
@@ -205,7 +207,8 @@ pub fn starts_word(text: &str, at: usize) -> bool {
         [.., b'%', high, low] if high.is_ascii_hexdigit() && low.is_ascii_hexdigit() => true,
         [before @ .., b'm'] => {
             let parameters = before.iter().rev().take_while(|byte| matches!(byte, b'0'..=b'9' | b';')).count();
-            before[..before.len() - parameters].ends_with(b"\x1b[")
+            let openings = ["\x1b[", "\\u001b[", "\\x1b[", "\\033[", "\\e["];
+            openings.iter().any(|opening| before[..before.len() - parameters].ends_with(opening.as_bytes()))
         }
         [.., last] => !last.is_ascii_alphanumeric(),
         [] => true,

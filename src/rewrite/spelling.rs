@@ -23,6 +23,12 @@ pub enum Step {
     /// As `Url`, with `+` for a space.
     Form,
     Base64,
+    Xml,
+    /// Between single quotes in Python or JavaScript.
+    Quoted,
+    /// Between single quotes in a shell, as people write it and as Python's `shlex` does.
+    Sh,
+    Shlex,
     /// A Windows path written with `/`.
     Slashes,
     /// A path as one file name, as coding agents name their state folders.
@@ -33,11 +39,16 @@ pub enum Step {
 
 impl Step {
     pub const JSON: Self = Self::Json { ascii: false, slash: false, html: false };
-    const NAMED: [(&str, Self); 6] = [
+    pub const JSON_ASCII: Self = Self::Json { ascii: true, slash: false, html: false };
+    const NAMED: [(&str, Self); 10] = [
         ("url", Self::Url),
         ("url-path", Self::UrlPath),
         ("form", Self::Form),
         ("base64", Self::Base64),
+        ("xml", Self::Xml),
+        ("quoted", Self::Quoted),
+        ("sh", Self::Sh),
+        ("shlex", Self::Shlex),
         ("slashes", Self::Slashes),
         ("slug", Self::Slug),
     ];
@@ -65,6 +76,10 @@ impl Step {
             Self::UrlPath => utf8_percent_encode(text, PATH_RESERVED).to_string(),
             Self::Form => Self::Url.apply(text).replace("%20", "+"),
             Self::Base64 => BASE64_STANDARD.encode(text),
+            Self::Xml => text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;"),
+            Self::Quoted => text.replace('\\', r"\\").replace('\'', r"\'").replace('\n', r"\n"),
+            Self::Sh => text.replace('\'', r"'\''"),
+            Self::Shlex => text.replace('\'', r#"'"'"'"#),
             Self::Slashes => text.replace('\\', "/"),
             Self::Slug => text.replace(|character: char| !character.is_ascii_alphanumeric(), "-"),
             Self::Cut(from, to) => text.chars().take(to.unwrap_or(usize::MAX)).skip(from).collect(),

@@ -16,7 +16,9 @@ pub struct Piece<'a> {
     pub start: usize,
     pub in_json: bool,
     pub role: Role,
-    /// A hash of the path to the string, and of the indexes that the objects on that path give themselves.
+    /// A hash of the path to the string.
+    path: Option<u64>,
+    /// The same with the indexes that the objects on that path give themselves.
     channel: Option<u64>,
     is_delta: bool,
 }
@@ -60,7 +62,13 @@ pub fn for_each_group<'p, 'a>(pieces: &'p [Piece<'a>], join: Join, mut visit: im
     let (mut groups, mut positions) =
         (Vec::<Vec<&Piece>>::new(), HashMap::with_hasher(foldhash::fast::RandomState::default()));
     for piece in pieces {
-        match piece.channel.filter(|_| join == Join::SamePath || (join == Join::Deltas && piece.is_delta)) {
+        let channel = match join {
+            Join::Deltas => piece.channel.filter(|_| piece.is_delta),
+            Join::Nothing => None,
+            Join::SamePath => piece.channel,
+            Join::AnyIndex => piece.path,
+        };
+        match channel {
             None => visit(&[piece]),
             Some(channel) => {
                 let position = *positions.entry((channel, piece.role as u8)).or_insert(groups.len());
@@ -92,14 +100,30 @@ impl Walk<'_> {
         let raw = &self.text[span.clone()];
         if channel.is_some() || !matches!(raw.trim(), "" | "data:") {
             let is_delta = channel.is_some();
-            self.pieces.push(Piece { raw, start: span.start, in_json: false, role: Role::Text, channel, is_delta });
+            self.pieces.push(Piece {
+                raw,
+                start: span.start,
+                in_json: false,
+                role: Role::Text,
+                path: channel,
+                channel,
+                is_delta,
+            });
         }
     }
 
     fn string(&mut self, string: RawString, role: Role, channel: Option<u64>, is_delta: bool) {
         let start = self.offset + string.start;
         let raw = &self.text[start..start + string.raw.len()];
-        self.pieces.extend((!raw.is_empty()).then_some(Piece { raw, start, in_json: true, role, channel, is_delta }));
+        self.pieces.extend((!raw.is_empty()).then_some(Piece {
+            raw,
+            start,
+            in_json: true,
+            role,
+            path: channel,
+            channel,
+            is_delta,
+        }));
     }
 
     fn value(&mut self, cursor: &mut Cursor, place: Place) -> json::Result<()> {

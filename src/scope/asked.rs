@@ -7,7 +7,7 @@ use http::Method;
 use super::{Request, Scope};
 use crate::cassette;
 use crate::matching::{Analysis, Clock, Digest, Finder, RequestText};
-use crate::secrets::credentials;
+use crate::secrets::{SHORTEST_SECRET, Vault, credentials};
 use crate::wire::json;
 
 pub(super) struct Asked {
@@ -25,6 +25,8 @@ pub(super) struct Asked {
     pub is_shared: bool,
     /// Its headers were taken off, so only an answer that takes any headers may fit.
     pub is_bare: bool,
+    /// What was known when it was first read, so that it reads the same again.
+    vault: Arc<Vault>,
 }
 
 impl Asked {
@@ -38,13 +40,16 @@ impl Asked {
 
     pub fn at(scope: &Scope, request: Request, clock: Clock) -> Self {
         let gate = &scope.engine.gate;
-        let (mut text, in_url) = read(&request);
         gate.learn(credentials::in_headers(&request.headers));
+        let vault = gate.vault();
+        let (mut text, in_url) = read(&request, &vault);
         gate.learn(in_url);
-        let finder = scope.finder(text.client.as_deref());
-        let (analysis, not_json) = analyse(&finder, &mut text, &request);
+        let (mut analysis, not_json) = analyse(&scope.finder(text.client.as_deref()), &mut text, &request);
         if analysis.is_token_exchange {
             gate.learn(json::to_value(&text.body).iter().flat_map(credentials::in_exchange));
+        } else if names_mcp_server(&analysis, &request.body) {
+            gate.learn(json::to_value(&text.body).iter().flat_map(credentials::for_mcp_servers));
+            analysis = analyse(&scope.finder(text.client.as_deref()), &mut text, &request).0;
         }
         let client = text.client.map(Into::into);
         let key = analysis.key(Some(&clock));
@@ -59,6 +64,7 @@ impl Asked {
             key,
             client,
             not_json,
+            vault,
         }
     }
 
@@ -68,7 +74,7 @@ impl Asked {
 
     /// Made again when needed, so that a replayed request's body is never copied.
     pub fn text(&self) -> RequestText<'_> {
-        let (mut text, _) = read(&self.request);
+        let (mut text, _) = read(&self.request, &self.vault);
         if self.not_json.is_some() {
             text.read_as_other(&self.request.headers, &self.request.body);
         }
@@ -77,7 +83,7 @@ impl Asked {
 
     /// Its method and URL, without credentials.
     pub fn line(&self) -> String {
-        let url = RequestText::url_of(&self.request.url, is_provider(&self.request));
+        let url = RequestText::url_of(&self.request.url, &|value| is_key(&self.request, &self.vault, value));
         format!("{} {url}", self.request.method)
     }
 }
@@ -86,13 +92,22 @@ fn is_poll(method: &Method) -> bool {
     matches!(*method, Method::GET | Method::HEAD)
 }
 
-fn is_provider(request: &Request) -> bool {
+/// Whether the value of a query parameter such as `key` is a credential. Without a body, the query is all that says what
+/// is asked for, so there it takes more than the name.
+fn is_key(request: &Request, vault: &Vault, value: &str) -> bool {
+    let is_long = value.len() >= SHORTEST_SECRET;
     crate::config::providers::named(&request.provider).is_some()
+        || (is_long && (!request.body.is_empty() || !vault.search(value).is_empty()))
 }
 
-fn read(request: &Request) -> (RequestText<'_>, Vec<String>) {
-    let to_provider = request.url.contains('?') && is_provider(request);
-    RequestText::new(request.method.as_str(), &request.url, to_provider, &request.headers, &request.body)
+fn read<'a>(request: &'a Request, vault: &Vault) -> (RequestText<'a>, Vec<String>) {
+    let is_key = |value: &str| is_key(request, vault, value);
+    RequestText::new(request.method.as_str(), &request.url, &is_key, &request.headers, &request.body)
+}
+
+fn names_mcp_server(analysis: &Analysis, body: &[u8]) -> bool {
+    let is_responses = analysis.dialect.is_some_and(|dialect| dialect.name() == "openai-responses");
+    analysis.has_field("mcp_servers") || (is_responses && memchr::memmem::find(body, b"\"mcp\"").is_some())
 }
 
 fn analyse(finder: &Finder, text: &mut RequestText, request: &Request) -> (Analysis, Option<json::Error>) {

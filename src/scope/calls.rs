@@ -1,5 +1,7 @@
 //! A scope's exchanges as transcripts show them.
 
+use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -7,7 +9,7 @@ use serde_json::Value;
 use super::asked::Asked;
 use super::{Engine, Options, Received, Scope};
 use crate::cassette::{self, Answer, Body, Call, Folder, ScopeName};
-use crate::matching::{Analysis, Memory};
+use crate::matching::{Analysis, Digest, Memory};
 use crate::wire::{Document, json};
 
 /// An answered request in its stored form, which is the same when recording and when replaying.
@@ -15,11 +17,23 @@ pub(super) struct Exchange {
     request: Arc<Analysis>,
     answer: Answer,
     memory: Memory,
+    /// A script's turn or a fault, which no cassette has.
+    is_written: bool,
 }
 
 impl Exchange {
     pub fn new(request: Arc<Analysis>, answer: Answer, memory: Memory) -> Arc<Self> {
-        Arc::new(Self { request, answer, memory })
+        Arc::new(Self { request, answer, memory, is_written: false })
+    }
+
+    fn key(&self) -> Digest {
+        self.request.key(Some(&self.answer.recorded))
+    }
+
+    /// To the millisecond, as a cassette has it. The text settles a tie.
+    fn when_recorded(&self) -> (i64, &str) {
+        let text = if let Body::Text(document) = &self.answer.body { document.text.as_str() } else { "" };
+        (self.answer.recorded.at.as_millisecond(), text)
     }
 }
 
@@ -27,7 +41,15 @@ impl Scope {
     /// The calls so far, in the order of their answers. It takes time in proportion to their size.
     pub fn calls(&self) -> Vec<Call> {
         let exchanges = self.state.lock().exchanges.clone();
-        exchanges.iter().map(|exchange| self.call(exchange)).collect()
+        // Which of several equal requests ends first is chance, so they swap places to stand as they were recorded.
+        let mut repeats = HashMap::<Digest, Vec<&Arc<Exchange>>>::new();
+        for exchange in exchanges.iter().filter(|exchange| !exchange.is_written) {
+            repeats.entry(exchange.key()).or_default().push(exchange);
+        }
+        repeats.values_mut().for_each(|equal| equal.sort_by_key(|exchange| Reverse(exchange.when_recorded())));
+        let mut next_equal =
+            |exchange: &Exchange| repeats.get_mut(&exchange.key()).filter(|_| !exchange.is_written)?.pop();
+        exchanges.iter().map(|exchange| self.call(next_equal(exchange).unwrap_or(exchange))).collect()
     }
 
     /// Other text of this run, such as a command's output, with labels for what is bound.
@@ -43,18 +65,20 @@ impl Scope {
         if let (Ok(draft), memory) = self.draft(asked, answer, Document::read(&answer.body))
             && !self.name.is_default()
         {
-            self.state.lock().exchanges.push(Exchange::new(asked.analysis.clone(), draft, memory));
+            let exchange = Exchange { request: asked.analysis.clone(), answer: draft, memory, is_written: true };
+            self.state.lock().exchanges.push(exchange.into());
         }
     }
 
-    fn call(&self, Exchange { request, answer, memory }: &Exchange) -> Call {
+    fn call(&self, exchange: &Exchange) -> Call {
+        let Exchange { request, answer, memory, .. } = exchange;
         let mut labels = self.labels.lock();
         let (head, body) = labels.request(request, &answer.recorded, memory);
         let head = json::to_value(&head).unwrap_or_default();
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let finder = self.finder(answer.request.head().client.as_deref());
         Call {
-            key: hex::encode(request.key(Some(&answer.recorded))),
+            key: hex::encode(exchange.key()),
             method: text(&head["method"]),
             url: text(&head["url"]),
             headers: head["headers"]
@@ -87,7 +111,7 @@ impl Engine {
         for file in scope.shelf.folder.names()? {
             for answer in scope.shelf.folder.read(&file)? {
                 let request = scope.read_request(&file, &answer)?.analysis;
-                exchanges.push(Exchange { request, answer, memory: Memory::default() });
+                exchanges.push(Exchange::new(request, answer, Memory::default()));
             }
         }
         exchanges.sort_by_key(|exchange| exchange.answer.recorded.at);

@@ -75,6 +75,9 @@ fn defect(dialect: Option<&dyn Dialect>, received: &Received, document: Option<&
         || received.headers.get("content-type").is_some_and(|kind| kind.as_bytes().ends_with(b"amazon.eventstream"));
     let ending = match (document, dialect) {
         _ if !status.is_success() => Ending::Complete,
+        (Some(page), Some(_)) if page.text.trim_start().starts_with('<') => {
+            return Some("the answer is a web page, such as a proxy's or a gateway's, and no model's".into());
+        }
         (Some(document), Some(dialect)) => dialect.ending(document),
         (Some(document), None) => error_event(document).map_or(Ending::Complete, Ending::Failed),
         (None, Some(_)) if is_event_stream() => Ending::Cut,

@@ -9,8 +9,8 @@ use serde_json::Value;
 use super::SHORTEST_SECRET;
 use crate::wire::{form, json};
 
-/// The field that marks a request body as an OAuth token exchange.
-pub const EXCHANGE_MARK: &str = "grant_type";
+/// The fields that mark a request body as an OAuth token exchange. GitHub's has no `grant_type`.
+pub const EXCHANGE_MARKS: [&str; 2] = ["grant_type", "client_secret"];
 
 /// What a token exchange sends to prove who is asking.
 pub const EXCHANGE_FIELDS: &[&str] = &[
@@ -100,16 +100,35 @@ fn in_authorization(value: &str) -> Vec<Cow<'_, str>> {
 }
 
 /// Whether a query parameter proves who is asking, or belongs to a URL's signature and expires with it.
-pub fn is_parameter(name: &str, value: &str, to_provider: bool) -> bool {
+/// `is_key` decides by the value where the name leaves it open.
+pub fn is_parameter(name: &str, value: &str, is_key: &dyn Fn(&str) -> bool) -> bool {
     match name.to_ascii_lowercase().as_str() {
         "api_key" | "api-key" | "apikey" | "access_token" | "auth_token" | "client_secret" | "subscription-key" => true,
-        // Elsewhere a short value is more likely to select something than to unlock it.
-        "key" | "token" | "sig" | "signature" | "password" => to_provider || value.len() >= SHORTEST_SECRET,
+        "sig" | "signature" | "password" => value.len() >= SHORTEST_SECRET || is_key(value),
+        name if may_select(name) => is_key(value),
         name => {
             let signed = name.strip_prefix("x-amz-").or_else(|| name.strip_prefix("x-goog-"));
             matches!(signed, Some("signature" | "credential" | "security-token" | "date" | "expires" | "api-key"))
         }
     }
+}
+
+/// Whether a parameter of this name is a credential on some hosts, and names an object or a page on others.
+pub fn may_select(name: &str) -> bool {
+    name.eq_ignore_ascii_case("key") || name.eq_ignore_ascii_case("token")
+}
+
+/// What a request to a model gives the provider to sign in to MCP servers with.
+pub fn for_mcp_servers(request: &Value) -> Vec<String> {
+    let servers = ["mcp_servers", "tools"].iter().filter_map(|field| request[field].as_array()).flatten();
+    let of_server = |server: &Value| {
+        let headers = server["headers"].as_object().into_iter().flatten();
+        let headers = headers.filter_map(|(name, value)| Some((name.parse().ok()?, value.as_str()?.parse().ok()?)));
+        let headers: HeaderMap = headers.collect();
+        let tokens = ["authorization_token", "authorization"].iter().filter_map(|field| server[field].as_str());
+        tokens.map(Cow::from).chain(in_headers(&headers)).map(Cow::into_owned).collect::<Vec<_>>()
+    };
+    servers.flat_map(of_server).collect()
 }
 
 pub fn in_exchange(request: &Value) -> impl Iterator<Item = &str> {

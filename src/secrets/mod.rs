@@ -48,6 +48,10 @@ pub const SHORTEST_SECRET: usize = 12;
 #[error("{0} cannot be taken out of {1}, so nothing was written")]
 pub struct Leak(pub String, pub &'static str);
 
+pub fn holds_secret(variable: &str, value: &str) -> bool {
+    variables::secret(variable, value).is_some()
+}
+
 pub struct Gate {
     vault: RwLock<Arc<Vault>>,
     /// Secret-named variables whose values are too short to seek, as CI's often are.

@@ -42,6 +42,16 @@ fn a_known_value_is_found_in_its_escaped_forms() {
 }
 
 #[test]
+fn a_known_value_is_found_as_other_languages_quote_it() {
+    let gate = gate(&[("DB_PASSWORD", "it's <a&b> word")]);
+    for spelled in
+        [r"it's \u003ca\u0026b\u003e word", "it's &lt;a&amp;b&gt; word", r"it\'s <a&b> word", r"it'\''s <a&b> word"]
+    {
+        assert_eq!(&*gate.scrub(spelled), "‹secret›", "{spelled}");
+    }
+}
+
+#[test]
 fn secrets_that_overlap_go_together() {
     let gate = gate(&[("A_TOKEN", "aaaaaaaabbbbbb"), ("B_TOKEN", "bbbbbbcccccccc"), ("C_TOKEN", "aaaaaabbbbbb")]);
     assert_eq!(&*gate.scrub("<aaaaaaaabbbbbbcccccccc>"), "<‹secret›>");

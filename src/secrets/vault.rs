@@ -10,16 +10,21 @@ use super::{DUMMY_MARK, SHORTEST_SECRET, shapes};
 use crate::config::rules::Pattern;
 use crate::rewrite::{Hit, Step, search_percent_decoded};
 
-const SPELLINGS: [&[Step]; 9] = [
+const SPELLINGS: [&[Step]; 14] = [
     &[],
     &[Step::JSON],
     &[Step::JSON, Step::JSON],
-    &[Step::Json { ascii: true, slash: false, html: false }],
+    &[Step::JSON_ASCII],
+    &[Step::Json { ascii: false, slash: false, html: true }],
     &[Step::Json { ascii: true, slash: true, html: false }],
     &[Step::Url],
     &[Step::UrlPath],
     &[Step::Form],
     &[Step::Base64],
+    &[Step::Xml],
+    &[Step::Quoted],
+    &[Step::Sh],
+    &[Step::Shlex],
 ];
 
 #[derive(Clone, PartialEq, Eq)]

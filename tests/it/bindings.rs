@@ -77,6 +77,9 @@ fn among_repeats_an_exact_recording_wins_and_survives_the_rule_being_turned_off(
         project.write("dubtape.toml", config);
         let run = project.replay(&["--scope=users"]);
         assert_eq!([IDS[1], IDS[0]].map(|id| run.post(CHAT, &ask(id)).said()), ["second", "first"]);
+        if config.is_empty() {
+            run.finish().passes();
+        }
     }
 }
 

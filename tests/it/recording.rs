@@ -20,6 +20,7 @@ fn a_bad_answer_is_relayed_but_not_stored_and_fails_the_run() {
     for (reply, cause) in [
         (fails(429, "slow down"), "429"),
         (fails(500, "oops"), "500"),
+        (Reply::new("<html>Blocked</html>"), "a web page"),
         (fails(401, "who"), "401"),
         (fails(400, "Your credit balance is too low to access the Anthropic API."), "the account"),
         (Reply::stream(events[..2].to_vec()), "before its closing event"),

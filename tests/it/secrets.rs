@@ -104,3 +104,36 @@ fn where_a_secret_would_remain_nothing_is_written() {
     assert_clean(&project, &run.finish().exits(1).says("2 not stored").says("the value of DB_PASSWORD"));
     assert_eq!(project.files("cassettes").len(), 0);
 }
+
+#[test]
+fn credentials_in_a_body_are_learned_and_a_key_that_selects_is_matched() {
+    let project = Project::new();
+    project.provider.answers(|seen| says(if seen.path.contains("bravo") { "B" } else { "A" }));
+    for (run, tail) in [(Project::run as fn(&Project, &[&str]) -> Run, "recorded"), (Project::replay, "replayed")] {
+        let (run, secret, mut with_server) = (run(&project, &["--scope=all"]), format!("CANARY-{tail}"), ask("hi"));
+        with_server["mcp_servers"] =
+            json!([{ "url": "https://mcp.test", "authorization_token": format!("{secret}-1") }]);
+        run.post("/llm.test/v1/chat/completions", &with_server);
+        run.post("/llm.test/login", &json!({ "client_secret": format!("{secret}-2"), "code": format!("{secret}-3") }));
+        assert_eq!(
+            ["alpha", "bravo"].map(|name| run.get(&format!("/llm.test/get?key=CANARY/{name}")).said()),
+            ["A", "B"]
+        );
+        assert_clean(&project, &run.finish().passes());
+    }
+    assert_eq!(project.replay(&["--scope=all"]).get("/llm.test/get?key=CANARY/bravo").said(), "B");
+}
+
+#[test]
+fn a_nested_run_shares_its_secrets_and_keeps_to_a_replay_mode_from_its_variable() {
+    let project = Project::new();
+    project.provider.will([says("A")]);
+    let run = project.run(&[]);
+    let inner = |name, value| {
+        Output::from(project.command(&["run", "--", "true"]).envs(&run.env).env(name, value).output().unwrap())
+    };
+    inner("DUBTAPE_MODE", "replay").exits(2);
+    inner("INNER_TOKEN", "CANARY-inner-0001").passes();
+    run.post(CHAT, &ask("CANARY-inner-0001"));
+    assert_clean(&project, &run.finish().passes());
+}

@@ -87,6 +87,11 @@ async fn route(session: Arc<Session>, seat: Arc<Seat>, request: Request<Bytes>) 
         ("GET", ["scopes", token, "calls"]) => list_calls(&session, token).await,
         ("POST", ["scopes", token, "script"]) => direct(&session, token, parse(body)?).await,
         ("POST", ["scopes", token, "close"]) => close(&session, token, parse(body)?).await,
+        ("POST", ["variables"]) => {
+            let variables: std::collections::BTreeMap<String, String> = parse(body)?;
+            session.project.gate.learn_variables(&Vec::from_iter(variables));
+            Ok(json!({}))
+        }
         ("POST", ["run"]) => Ok(json!({ "whole": session.desk.hear(parse::<Extent>(body)?.whole) })),
         (method, _) => Err((StatusCode::NOT_FOUND, format!("there is no {method} {path}"))),
     }

@@ -49,7 +49,7 @@ fn a_query_matches_in_any_order_and_without_credentials() {
     let key = |query: &str| Machine::then(&Rules::default()).read(&format!("{CHAT}?{query}"), "{}").1.shape;
     assert_eq!(key("b=2&a=1&key=one"), key("a=1&api-key=two&b=2"));
     assert_ne!(key("a=1&a=2"), key("a=2&a=1"));
-    assert_eq!(RequestText::url_of("https://kv.test/get?key=colour", false), "https://kv.test/get?key=colour");
+    assert_eq!(RequestText::url_of("https://kv.test/get?key=colour", &|_| false), "https://kv.test/get?key=colour");
 }
 
 #[test]
@@ -59,6 +59,8 @@ fn folders_are_bound_by_whole_components() {
         ("in '/home/dev/shop'.", "in '/ci/work'."),
         ("修改/home/dev/shop/a", "修改/ci/work/a"),
         ("\x1b[1m/home/dev/shop/a", "\x1b[1m/ci/work/a"),
+        ("cc -I/home/dev/shop /@fs/home/dev/shop */home/dev/shop*", "cc -I/ci/work /@fs/ci/work */ci/work*"),
+        (r"\u001b[1m/home/dev/shop", r"\u001b[1m/ci/work"),
         ("--- a/home/dev/shop/a", "--- a/ci/work/a"),
         ("file:///home/dev/shop?p=%2Fhome%2Fdev%2Fshop", "file:///ci/work?p=%2Fci%2Fwork"),
         (r#"{"/home/dev/shop/a":"x\n/home/dev/shop"}"#, r#"{"/ci/work/a":"x\n/ci/work"}"#),
@@ -80,6 +82,7 @@ fn folders_are_bound_by_whole_components() {
 fn the_random_part_of_a_temp_path_is_bound_and_a_chosen_name_is_not() {
     for (then, later) in [
         ("/tmp/tmpab12_x9q/a.txt", "/tmp/tmpzzkwhmvo/a.txt"),
+        ("/tmp/tmpab12_x9q.py: tmpab12_x9q.py", "/tmp/tmpzzkwhmvo.py: tmpzzkwhmvo.py"),
         ("/tmp/tmpab12_x9q.json", "/tmp/tmp0_3kd8wn.json"),
         ("/tmp/tmp.Xy12AbCd9Z/a", "/tmp/tmp.kkLm03PqRs/a"),
         ("/tmp/.tmpAb12Cd/a", "/tmp/.tmpzzzzzz/a"),
@@ -98,6 +101,9 @@ fn the_random_part_of_a_temp_path_is_bound_and_a_chosen_name_is_not() {
     }
     for (then, later) in [
         ("/tmp/hello.txt", "/tmp/world.txt"),
+        ("/tmp/tmp_results", "/tmp/tmp_secrets"),
+        ("/tmp/tmpl_header", "/tmp/tmpl_footer"),
+        ("tmp_buffer1 = 1", "tmp_buffer2 = 1"),
         ("/tmp/report-weekly", "/tmp/report-yearly"),
         ("/tmp/data_20240101.csv", "/tmp/data_20240102.csv"),
         ("/tmp/data20240101.csv", "/tmp/data20240102.csv"),
@@ -108,6 +114,15 @@ fn the_random_part_of_a_temp_path_is_bound_and_a_chosen_name_is_not() {
     ] {
         assert!(!fits(then, later), "{then}");
     }
+}
+
+#[test]
+fn a_fixed_path_stays_in_tmp_where_the_temp_folder_is_another() {
+    let (rules, mut later) = (Rules::default(), Machine::later(&Rules::default()));
+    later.places = PlaceFinder::new(Places { temp: vec!["/var/t".into()], ..Places::default() }, rules.defaults);
+    let (then, now) = ("/tmp/tmpab12_x9q/a /tmp/hello.txt", "/var/t/tmp77zz_k0p/a /tmp/hello.txt");
+    let stored = Machine::then(&rules).record(&ask(then), &Document::from_text(then.into()));
+    assert_eq!(later.replay(&stored, &ask(now)).unwrap().text, now);
 }
 
 #[test]

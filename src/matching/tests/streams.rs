@@ -196,6 +196,8 @@ fn a_secret_is_found_in_streams_of_any_shape() {
     let key = format!("ghp_{}", "a1".repeat(18));
     for answer in [
         sse(["first-se", "cret-value"].map(|piece| json!({ "token": { "piece": piece } }))),
+        sse([(1, "first-se"), (2, "cret-value")]
+            .map(|(index, text)| json!({ "index": index, "token": { "text": text } }))),
         Document::from_text("data: first-se\n\ndata: cret-value\n\n".into()),
         Document::from_text(
             ": first-secret-value\nevent: first-secret-value\ndata: {\"a\":\ndata: \"first-secret-value\"}\n\n".into(),
