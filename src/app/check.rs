@@ -1,6 +1,6 @@
 //! `check`: everything that a run would read, read without running anything.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -9,7 +9,7 @@ use super::{Project, session};
 use crate::cassette::{self, ScopeName};
 use crate::config::units::Age;
 use crate::disk;
-use crate::golden::transcript::plural;
+use crate::golden::transcript::{plural, scrub};
 use crate::golden::{Store, snap};
 use crate::report::progress;
 use crate::report::upkeep::check::Checked;
@@ -46,9 +46,12 @@ impl Check {
         }
 
         let store = Store::in_project(root);
-        let check = |scope: ScopeName| (self.golden(project, &store.path(&scope)), shown(root, &store.path(&scope)));
-        for (has_secret, file) in progress::each("Goldens", store.scopes()?, check) {
-            told.goldens += 1;
+        let accepted: Vec<_> = store.scopes()?.iter().map(|scope| store.path(scope)).collect();
+        let pending: Vec<_> = store.pending_scopes()?.iter().map(|scope| store.pending_path(scope)).collect();
+        told.goldens = accepted.len();
+        told.pending = pending.iter().map(|path| shown(root, path)).collect();
+        let check = |path: PathBuf| (self.golden(project, &path), shown(root, &path));
+        for (has_secret, file) in progress::each("Goldens", [accepted, pending].concat(), check) {
             match has_secret {
                 Ok(true) if self.fix => told.scrubbed.push(file),
                 Ok(true) => told.secrets.push(file),
@@ -56,7 +59,6 @@ impl Check {
                 Err(problem) => told.broken.push(format!("{file}: {problem}")),
             }
         }
-        told.pending = store.pending_scopes()?.iter().map(|scope| shown(root, &store.pending_path(scope))).collect();
         Ok(told)
     }
 
@@ -100,7 +102,7 @@ impl Check {
     fn golden(&self, project: &Project, path: &Path) -> Result<bool, String> {
         let file = disk::read(path).map_err(|error| error.source.to_string())?.unwrap_or_default();
         snap::read(&file).map_err(|cause| cause.to_string())?;
-        let scrubbed = project.gate.scrub(&file);
+        let scrubbed = scrub(&file, &project.gate);
         let has_secret = *scrubbed != *file;
         if has_secret && self.fix {
             disk::write(path, &scrubbed).map_err(|error| error.to_string())?;

@@ -173,7 +173,8 @@ impl Session {
             self.proxy.registry.unbind(token);
         }
         scope.seat.hang_up();
-        let verdict = Verdict::reach(&self.project, scope.seat.scope.close(succeeded).await, succeeded, golden).await;
+        let ledger = scope.seat.scope.close(succeeded).await;
+        let verdict = Verdict::reach(&self.project, ledger, succeeded, golden, self.witness.extent()).await;
         self.witness.judged(&verdict, succeeded);
         verdict
     }

@@ -1,6 +1,7 @@
 //! Whether a scope passed. This is decided here alone, for every way of running one.
 
 use super::goldens::{self, Wanted};
+use super::prune::Extent;
 use super::{Project, Session, Status};
 use crate::golden::Outcome;
 use crate::report::{self, console, summary};
@@ -18,17 +19,17 @@ pub struct Verdict {
 impl Verdict {
     /// `succeeded` tells whether the scope's command or test did. A runner that needs the ledger to tell closes the
     /// scope with [`Wanted::No`], and then calls this again.
-    pub async fn reach(project: &Project, ledger: Ledger, succeeded: bool, wanted: Wanted) -> Self {
+    pub async fn reach(project: &Project, ledger: Ledger, succeeded: bool, wanted: Wanted, extent: Extent) -> Self {
         if ledger.scope.is_default() || matches!(wanted, Wanted::No) {
             return Self::of(ledger, Outcome::NotCompared);
         }
         let project = project.clone();
-        let checking = tokio::task::spawn_blocking(move || Self::checked(&project, ledger, succeeded, &wanted));
+        let checking = tokio::task::spawn_blocking(move || Self::checked(&project, ledger, succeeded, &wanted, extent));
         checking.await.unwrap_or_else(|failed| std::panic::resume_unwind(failed.into_panic()))
     }
 
-    fn checked(project: &Project, mut ledger: Ledger, succeeded: bool, wanted: &Wanted) -> Self {
-        let golden = goldens::check(project, &ledger, succeeded, wanted);
+    fn checked(project: &Project, mut ledger: Ledger, succeeded: bool, wanted: &Wanted, extent: Extent) -> Self {
+        let golden = goldens::check(project, &ledger, succeeded, wanted, extent);
         ledger.findings.extend(golden.as_ref().err().map(|error| Finding::BadFile(error.to_string())));
         Self::of(ledger, golden.unwrap_or_default())
     }

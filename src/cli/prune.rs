@@ -35,7 +35,7 @@ pub struct Args {
 
 pub fn execute(args: Args, project: &Project) -> Outcome {
     let plain = |text: &str| console::plain(&project.gate, text);
-    let prune = Prune { all: args.all, reports: args.report };
+    let prune = Prune { all: args.all, only_checks: args.check, reports: args.report };
     let plan = prune.plan(project)?;
     console::out(&plain(&plan.list()));
     console::err(&plain(&plan.remarks(args.all)));

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::snap::{self, Unreadable};
+use super::transcript::scrub;
 use crate::cassette::ScopeName;
 use crate::disk;
 use crate::secrets::Gate;
@@ -66,11 +67,11 @@ impl Store {
     }
 
     pub fn write(&self, scope: &ScopeName, transcript: &str, gate: &Gate) -> Result<(), disk::Error> {
-        disk::write(&self.reach(scope, ACCEPTED)?, &gate.scrub(&snap::write(transcript)))
+        disk::write(&self.reach(scope, ACCEPTED)?, &scrub(&snap::write(transcript), gate))
     }
 
     pub fn write_pending(&self, scope: &ScopeName, transcript: &str, gate: &Gate) -> Result<(), disk::Error> {
-        disk::write(&self.reach(scope, PENDING)?, &gate.scrub(&snap::write(transcript)))
+        disk::write(&self.reach(scope, PENDING)?, &scrub(&snap::write(transcript), gate))
     }
 
     pub fn scopes(&self) -> Result<Vec<ScopeName>, disk::Error> {

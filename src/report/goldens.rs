@@ -82,6 +82,10 @@ pub fn decisions(decisions: &Decisions) -> String {
             );
         }
     }
+    if !rejected.is_empty() {
+        out += "Cassettes stay as the run left them. If it replaced answers, as `--mode record` does, git has the \
+                committed ones: `git restore cassettes/SCOPE`.\n";
+    }
     if *removed_cassettes > 0 {
         let _ = writeln!(out, "Removed {}.", plural(*removed_cassettes, "unused cassette"));
     }

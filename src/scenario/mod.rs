@@ -27,6 +27,7 @@ pub mod yaml;
 
 use std::path::Path;
 
+pub use grader::SCOPE as GRADER_SCOPE;
 pub use runner::{Results, Runner};
 pub use schema::schema;
 pub use suite::{Case, Problems, Suite, read_script, script_from};

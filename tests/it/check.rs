@@ -75,3 +75,30 @@ fn pending_goldens_old_answers_and_bad_config_are_found() {
     project.write("dubtape.toml", "[[bind]]\nname = 'x'\npattern = '('\n");
     project.cli(&["check"]).exits(2).says("[[bind]]");
 }
+
+#[test]
+fn a_secret_that_spans_lines_or_is_anchored_is_found_in_accepted_and_pending_goldens() {
+    let secret = "first-line-of-it \nsecond-line-of-it";
+    let mut request = ask(&format!("Use {secret} for\nACCT-123456\nplease"));
+    request["account"] = json!({ "one": "ACCT-123456", "all": ["none", "ACCT-123456"] });
+    let mut project = Project::new();
+    project.provider.answers(|_| says("A"));
+    let send = |run: Run| {
+        run.post(CHAT, &request);
+        run.finish()
+    };
+    send(project.run(&["--scope=a"])).passes();
+    project.commit();
+    project.write("goldens/a.snap.new", project.read("goldens/a.snap").replace('\n', "\r\n"));
+    project.set("MY_SECRET", secret);
+    project.write("dubtape.toml", "[[secret]]\npattern = '(?m)^ACCT-\\d+$'\n");
+    let is_clean = |text: &str| !text.contains("line-of-it") && !text.contains("ACCT-1");
+
+    project.cli(&["check"]).exits(1).prints("- goldens/a.snap\n");
+    project.cli(&["check", "--fix"]).exits(1).prints("Scrubbed");
+    assert!(project.files("goldens").values().all(|file| is_clean(file)), "{:?}", project.files("goldens"));
+    assert!(is_clean(&project.cli(&["diff", "--base=main", "--format=html"]).passes().stdout));
+    send(project.replay(&["--scope=a"])).passes();
+    project.git(&["restore", "goldens"]);
+    assert!(is_clean(&send(project.replay(&["--scope=a"])).exits(1).stderr));
+}

@@ -191,3 +191,14 @@ fn model_text_is_no_command_to_a_ci_runner() {
     let text = diff(&project, "text");
     assert!(text.contains("error]Hello") && !text.contains("##["), "{text}");
 }
+
+#[test]
+fn a_changed_answer_that_no_golden_shows_gets_a_note() {
+    let project = Project::new();
+    project.provider.will([says("Yes."), says("No.")]);
+    talk(&project, "default", RULES, &[]).passes();
+    project.commit();
+    assert!(!diff(&project, "text").contains("default"));
+    talk(&project, "default", RULES, &["--mode=record"]).passes();
+    assert_in_order(&diff(&project, "markdown"), &["the cassettes changed but no golden did", "default"]);
+}

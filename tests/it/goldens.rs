@@ -295,3 +295,29 @@ fn a_golden_holds_labels_for_folders_and_secrets() {
     assert!(project.read("goldens/shop.snap").contains("  | Use ‹secret› in ‹root›/notes\n"));
     project.cli(&["show", "shop"]).passes().prints("  | Use ‹secret› in ‹root›/notes\n");
 }
+
+#[test]
+fn no_cassette_is_removed_after_a_run_that_made_no_call_or_was_filtered() {
+    let project = edited();
+    project.run(&["--scope=shop"]).finish().exits(1);
+    project.cli(&["accept"]).passes().prints("Accepted 1 golden");
+    assert_eq!(cassettes(&project), 2);
+
+    let mut project = edited();
+    project.set("PYTEST_ADDOPTS", "-k one");
+    talk(&project, "shop", NEW_RULES, &[]).exits(1);
+    project.cli(&["accept"]).passes().prints("Accepted 1 golden");
+    assert_eq!(cassettes(&project), 2);
+}
+
+#[test]
+fn rejecting_says_how_to_get_a_replaced_answer_back() {
+    let project = Project::new();
+    project.provider.will([says("Good."), says("Worse.")]);
+    talk(&project, "shop", RULES, &[]).passes();
+    project.commit();
+    talk(&project, "shop", RULES, &["--mode=record"]).exits(1);
+    project.cli(&["reject"]).passes().prints("git restore cassettes/SCOPE");
+    project.git(&["restore", "cassettes/shop"]);
+    talk(&project, "shop", RULES, &["--mode=replay"]).passes();
+}

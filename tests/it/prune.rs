@@ -117,8 +117,12 @@ fn a_command_with_a_test_filter_is_no_full_run() {
     leftover(&project, "default");
     asking(&project, &[], &["kept"]).finish().passes();
     let script = format!("{} run --scope inner -- true", env!("CARGO_BIN_EXE_dubtape"));
-    project.cli(&["run", "--", "sh", "-c", &script, "pytest", "-k", "refund"]).passes();
-    deletes_nothing(&project, &[], "was filtered");
+    let filters =
+        [&["pytest", "-k", "refund"][..], &["pytest", "-kone"], &["pytest -m fast"], &["pytest", "test_a.py"]];
+    for filter in filters {
+        project.cli(&[&["run", "--", "sh", "-c", &script], filter].concat()).passes();
+        deletes_nothing(&project, &[], "was filtered");
+    }
 }
 
 /// The scenarios `a` and `b`, the traces of a deleted one, and a scope of another runner.
@@ -193,4 +197,32 @@ fn a_plugins_run_speaks_only_for_its_own_tests_and_only_if_it_was_whole() {
     plugin(true);
     project.cli(&["prune", "--all"]).passes().prints("Deleted 2 scopes");
     assert_eq!(scopes.map(|scope| project.root.join("cassettes").join(scope).exists()), [false, false, true, true]);
+}
+
+#[test]
+fn another_commands_scope_below_a_scenario_is_kept() {
+    let project = suite();
+    ["a/manual", "gone/manual"].iter().for_each(|scope| leftover(&project, scope));
+    project.cli(&["test"]).passes();
+    project.cli(&["prune", "--all"]).passes().prints("Deleted").prints("  - gone/grader\n");
+    assert_eq!(["a", "gone"].map(|name| project.files(&format!("cassettes/{name}/manual")).len()), [1, 1]);
+}
+
+#[test]
+fn a_report_does_not_outweigh_what_happened_after_its_run() {
+    let project = suite();
+    project.cli(&["test", "--json=run.json"]).passes();
+    let download = || project.write("new.json", project.read("run.json"));
+    asking(&project, &["--scope=a/grader"], &["leftover"]).exit(1).exits(1);
+    std::fs::remove_file(project.root.join("goldens/a/grader.snap.new")).unwrap();
+    download();
+    project.cli(&["prune", "--report", "new.json"]).passes().prints("Deleted 1 cassette").says("Kept what");
+    assert_eq!(project.files("cassettes/a/grader").values().filter(|file| file.contains("leftover")).count(), 1);
+
+    // As after a pull, or in a fresh checkout: no local record, and a file that is newer than the run.
+    std::fs::remove_dir_all(project.root.join(".dubtape")).unwrap();
+    leftover(&project, "b/grader");
+    download();
+    project.cli(&["prune", "--all", "--report", "new.json"]).exits(2).says("has changed since");
+    project.cli(&["prune", "--all", "--check", "--report", "new.json"]).exits(1).prints("cassettes/b/grader");
 }

@@ -3,6 +3,7 @@
 use super::Error;
 use super::pending::{self, Run};
 use crate::app::Project;
+use crate::app::prune::Extent;
 use crate::config::Mode;
 use crate::golden::change::Diff;
 use crate::golden::transcript::{self, Section};
@@ -27,7 +28,13 @@ impl Default for Wanted {
 }
 
 /// Blocks. `succeeded` tells whether the scope's command, test or expectations did.
-pub fn check(project: &Project, ledger: &Ledger, succeeded: bool, wanted: &Wanted) -> Result<Outcome, Error> {
+pub fn check(
+    project: &Project,
+    ledger: &Ledger,
+    succeeded: bool,
+    wanted: &Wanted,
+    extent: Extent,
+) -> Result<Outcome, Error> {
     let (scope, gate, store) = (&ledger.scope, &project.gate, Store::in_project(&project.config.root));
     if scope.is_default() || ledger.mode == Mode::Live || matches!(wanted, Wanted::No) {
         return Ok(Outcome::NotCompared);
@@ -40,12 +47,14 @@ pub fn check(project: &Project, ledger: &Ledger, succeeded: bool, wanted: &Wante
     }
 
     let sections = if let Wanted::Always(sections) = wanted { &sections[..] } else { &[] };
-    let transcript = gate.scrub(&transcript::render(&ledger.calls, sections));
+    let transcript = transcript::scrub(&transcript::render(&ledger.calls, sections), gate);
     let passed = succeeded && ledger.findings.iter().all(|finding| *finding == Finding::CarriedOver);
     let is_carrying = ledger.counts.carrying > 0;
     let outcome = match &accepted {
         Some(accepted) if **accepted == *transcript => Outcome::Same,
-        Some(accepted) => Outcome::Changed(Diff::new(gate.scrub(accepted).to_string(), transcript.to_string()).into()),
+        Some(accepted) => {
+            Outcome::Changed(Diff::new(transcript::scrub(accepted, gate).to_string(), transcript.to_string()).into())
+        }
         None if !passed => Outcome::NotCompared,
         None if project.config.ci || is_carrying => Outcome::Missing,
         None => {
@@ -55,7 +64,10 @@ pub fn check(project: &Project, ledger: &Ledger, succeeded: bool, wanted: &Wante
     };
     // Carried-over answers wait for `accept` also where the edit is one that no transcript shows.
     if outcome.fails() || is_carrying {
-        pending::leave(project, &Run { ledger, passed, accepted: accepted.as_deref(), transcript: &transcript })?;
+        pending::leave(
+            project,
+            &Run { ledger, extent, passed, accepted: accepted.as_deref(), transcript: &transcript },
+        )?;
     } else {
         pending::withdraw(project, scope)?;
     }

@@ -9,7 +9,7 @@ use crate::app::Project;
 use crate::app::git::Git;
 use crate::cassette::{self, Folder, PARTS_FOLDER, ScopeName};
 use crate::golden::change::{Diff, Phrase};
-use crate::golden::transcript::plural;
+use crate::golden::transcript::{plural, scrub};
 use crate::golden::{Store, snap};
 use crate::report::changes::{Note, Report, State, Test};
 use crate::report::cost::{self, Bill};
@@ -24,6 +24,7 @@ struct Past {
     golden: Option<String>,
     /// By their paths within the scope's folder. `None` unless the scope has changed.
     cassettes: Option<BTreeMap<String, String>>,
+    has_changed_cassettes: bool,
 }
 
 struct Compared {
@@ -31,6 +32,7 @@ struct Compared {
     /// `None` where the golden is as it was.
     goldens: Option<[Option<String>; 2]>,
     bills: Option<Result<[Bill; 2], cassette::Error>>,
+    has_changed_cassettes: bool,
 }
 
 pub fn compare(project: &Project, base: &str) -> Result<Report, Error> {
@@ -56,8 +58,8 @@ pub fn compare(project: &Project, base: &str) -> Result<Report, Error> {
                 .map(|files| files.iter().map(|(path, id)| (path.clone(), texts[id.as_str()].clone())));
             let bills = files.map(|files| both_bills(project, scope, files.collect()));
             let goldens =
-                (old != new).then(|| [old, new].map(|text| text.map(|text| project.gate.scrub(&text).to_string())));
-            Ok(Compared { scope: scope.clone(), goldens, bills })
+                (old != new).then(|| [old, new].map(|text| text.map(|text| scrub(&text, &project.gate).to_string())));
+            Ok(Compared { scope: scope.clone(), goldens, bills, has_changed_cassettes: past.has_changed_cassettes })
         };
         compared.extend(scopes.par_iter().map(one).collect::<Result<Vec<_>, Error>>()?);
     }
@@ -79,7 +81,9 @@ fn pasts(git: &Git, commit: &str, present: &BTreeSet<ScopeName>) -> Result<BTree
     let mut pasts: BTreeMap<ScopeName, Past> = present.iter().map(|scope| (scope.clone(), Past::default())).collect();
     for path in git.changed(commit, &[Store::FOLDER, CASSETTES])? {
         if let Some(scope) = Store::scope_at(&path).or_else(|| Some(cassette_at(&path)?.0)) {
-            pasts.entry(scope).or_default().cassettes.get_or_insert_default();
+            let past = pasts.entry(scope).or_default();
+            past.cassettes.get_or_insert_default();
+            past.has_changed_cassettes |= path.starts_with(CASSETTES);
         }
     }
     for (path, id) in files {
@@ -127,7 +131,7 @@ fn tests(compared: Vec<Compared>) -> Vec<Test> {
     let renamed_from: HashMap<ScopeName, ScopeName> = compared.iter().filter_map(rename).collect();
     let old_names: BTreeSet<&ScopeName> = renamed_from.values().collect();
 
-    let test = |Compared { scope, goldens, bills }: Compared| {
+    let test = |Compared { scope, goldens, bills, .. }: Compared| {
         let [old, new] = goldens.filter(|_| !old_names.contains(&scope))?;
         let state = match (&old, &new, renamed_from.get(&scope)) {
             (_, _, Some(from)) => State::Renamed { from: from.to_string() },
@@ -166,10 +170,8 @@ fn notes(project: &Project, store: &Store, compared: &[Compared]) -> Result<Vec<
             plural(count, "scope")
         ))
     });
-    note(
-        those(|each| each.goldens.is_none() && matches!(&each.bills, Some(Ok([old, new])) if old != new)),
-        false,
-        &|count| Phrase::new(format!("In {}, the cassettes changed but no golden did.", plural(count, "scope"))),
-    );
+    note(those(|each| each.goldens.is_none() && each.has_changed_cassettes), false, &|count| {
+        Phrase::new(format!("In {}, the cassettes changed but no golden did.", plural(count, "scope")))
+    });
     Ok(notes)
 }

@@ -12,10 +12,12 @@ use sha2::{Digest, Sha256};
 
 use super::Error;
 use crate::app::Project;
+use crate::app::prune::Extent;
 use crate::cassette::{Folder, ScopeName};
 use crate::disk;
 use crate::golden::Store;
 use crate::golden::change::Diff;
+use crate::golden::transcript::scrub;
 use crate::report::changes::{State, Test};
 use crate::scope::{Engine, Ledger};
 
@@ -49,18 +51,20 @@ fn digest(accepted: Option<&str>, pending: &str) -> String {
 
 pub struct Run<'a> {
     pub ledger: &'a Ledger,
+    pub extent: Extent,
     pub passed: bool,
     pub accepted: Option<&'a str>,
     pub transcript: &'a str,
 }
 
-pub fn leave(project: &Project, &Run { ledger, passed, accepted, transcript }: &Run) -> Result<(), Error> {
+pub fn leave(project: &Project, &Run { ledger, extent, passed, accepted, transcript }: &Run) -> Result<(), Error> {
     let scope = &ledger.scope;
     let cassettes = Folder::new(&project.config.cassettes(), scope).names()?;
+    let shows_use = extent.shows_use(passed, ledger.counts.requests > 0);
     let evidence = Evidence {
         goldens: digest(accepted, transcript),
         passed,
-        unused: cassettes.into_iter().filter(|name| passed && !ledger.used.contains(name)).collect(),
+        unused: cassettes.into_iter().filter(|name| shows_use && !ledger.used.contains(name)).collect(),
         carried: if ledger.counts.carrying > 0 { carried(project, scope).names()? } else { Vec::new() },
     };
     project.state_folder()?;
@@ -112,7 +116,7 @@ impl Pending {
             _ => None,
         });
         let [old, new] = [self.accepted.as_deref().unwrap_or_default(), &self.transcript]
-            .map(|text| project.gate.scrub(text).to_string());
+            .map(|text| scrub(text, &project.gate).to_string());
         let state = if self.accepted.is_some() { State::Changed } else { State::Added };
         Ok(Test { name: self.scope.to_string(), state, diff: Diff::new(old, new), remark: remark.map(Into::into) })
     }

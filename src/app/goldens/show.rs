@@ -22,6 +22,7 @@ pub fn inspect(project: &Project, scope: &ScopeName) -> Result<Inspection, Error
         scope: scope.to_string(),
         facts: cost::facts(&bill),
         notes: bills::carried_over_note(bill.carried_over, Vec::new()).into_iter().collect(),
-        transcript: project.gate.scrub(&transcript::render_with_remarks(&calls, &[], &remark)).to_string(),
+        transcript: transcript::scrub(&transcript::render_with_remarks(&calls, &[], &remark), &project.gate)
+            .to_string(),
     })
 }

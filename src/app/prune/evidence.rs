@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::filters::is_filtered;
 use crate::app::{Project, Status, Verdict};
 use crate::cassette::ScopeName;
 use crate::config::Mode;
@@ -20,27 +21,6 @@ use crate::report::suite::{self, Report};
 
 const FOLDER: &str = "runs";
 const TEST: &str = "test";
-
-/// Flags with which pytest, vitest, jest, Playwright, `go test` and RSpec run only some tests.
-const FILTERS: &[&str] = &[
-    "-k",
-    "-t",
-    "-run",
-    "--lf",
-    "--last-failed",
-    "--deselect",
-    "--ignore",
-    "--shard",
-    "--shard-id",
-    "--splits",
-    "--partition",
-    "--grep",
-    "--changed",
-    "--onlyChanged",
-    "--testNamePattern",
-    "--test-name-pattern",
-    "--example",
-];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -54,6 +34,13 @@ pub enum Extent {
     AllTests,
     /// Filtered, sharded or with tests skipped.
     Partial,
+}
+
+impl Extent {
+    /// Whether a scope's run shows which of its cassettes are unused. `prune` and `accept` both go by this.
+    pub fn shows_use(self, passed: bool, made_a_call: bool) -> bool {
+        self != Self::Partial && passed && made_a_call
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -93,6 +80,11 @@ impl Witness {
         let (command, now) = (project.gate.scrub(&command.join(" ")).chars().take(200).collect(), Timestamp::now());
         let record = Record { command, extent, passed: false, began: now, ended: now, scopes: BTreeMap::new() };
         *self.0.lock() = Some((path, record));
+    }
+
+    /// As far as it is known while the run is going.
+    pub fn extent(&self) -> Extent {
+        self.0.lock().as_ref().map_or(Extent::Unstated, |(_, record)| record.extent)
     }
 
     pub fn opened(&self, scope: &ScopeName) {
@@ -148,19 +140,9 @@ impl Witness {
             true => ([vec!["run".into(), "--".into()], words.clone()].concat(), Extent::Unstated),
             false => (vec!["run".into(), "--scope".into(), scope.to_string()], Extent::OneScope),
         };
-        self.begin(project, &command, if is_filtered(&words) { Extent::Partial } else { extent });
+        let pytest_options = project.config.variables.get("PYTEST_ADDOPTS").unwrap_or_default();
+        self.begin(project, &command, if is_filtered(&words, pytest_options) { Extent::Partial } else { extent });
     }
-}
-
-fn is_filtered(command: &[String]) -> bool {
-    let is_runner = |word: &&String| ["test", "jest", "rspec"].iter().any(|name| word.contains(name));
-    let mut after_runner = command.iter().skip_while(|word| !is_runner(word)).flat_map(|word| word.split(' '));
-    after_runner.any(|word| {
-        let flag = word.split('=').next().unwrap_or_default();
-        FILTERS.contains(&flag)
-            || word.contains(".py::")
-            || (flag == "-m" && command.iter().any(|word| word.ends_with("pytest")))
-    })
 }
 
 fn folder(root: &Path) -> PathBuf {
@@ -188,10 +170,10 @@ impl Record {
         self.command == TEST
     }
 
-    /// A report of `dubtape test`, taken as a run that ended when its file was `written`.
-    pub fn of_report(report: &Report, written: Timestamp) -> Self {
+    /// A report of `dubtape test`, taken as a run that saw the files as they were at `as_of`.
+    pub fn of_report(report: &Report, as_of: Timestamp) -> Self {
         let seen = |scope: &suite::ScopeOutcome| Seen {
-            closed: (!scope.cassettes.is_empty()).then_some(written),
+            closed: (!scope.cassettes.is_empty()).then_some(as_of),
             failed: !scope.passed,
             has_golden: false,
             used: scope.cassettes.clone(),
@@ -201,8 +183,8 @@ impl Record {
             command: TEST.into(),
             extent: if report.mode == Mode::Live { Extent::Partial } else { report.extent.into() },
             passed: report.sound && report.totals().failed == 0,
-            began: written,
-            ended: written,
+            began: as_of,
+            ended: as_of,
             scopes: scopes.map(|scope| (scope.name.clone(), seen(scope))).collect(),
         }
     }

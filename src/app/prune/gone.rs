@@ -7,13 +7,14 @@ use super::evidence::{Extent, Record};
 use crate::cassette::ScopeName;
 use crate::golden::Store;
 use crate::golden::transcript::PROGRAM;
+use crate::scenario::GRADER_SCOPE;
 
 const NOT_SOURCES: [&str; 6] = ["cassettes", "goldens", "scenarios", "node_modules", "target", "site-packages"];
 
 pub struct Judge<'a> {
     /// Each passed, and nothing has changed since.
     full_runs: &'a [&'a Record],
-    /// The scopes that those runs opened, and every folder above them.
+    /// The scopes that those runs opened, scenarios aside, and every folder above them.
     reached: HashSet<&'a str>,
     /// Source files, named as plugins name the start of a scope.
     sources: HashSet<ScopeName>,
@@ -22,26 +23,35 @@ pub struct Judge<'a> {
 
 impl<'a> Judge<'a> {
     pub fn new(root: &Path, full_runs: &'a [&'a Record]) -> Self {
-        let reached = full_runs.iter().flat_map(|run| run.scopes.keys()).flat_map(|name| starts(name)).collect();
+        let of_tests = full_runs.iter().filter(|run| !run.is_of_scenarios());
+        let reached = of_tests.flat_map(|run| run.scopes.keys()).flat_map(|name| starts(name)).collect();
         Self { full_runs, reached, sources: sources(root), goldens: Store::in_project(root) }
     }
 
     /// For a scope that no scenario names.
     pub fn is_gone(&self, scope: &ScopeName) -> bool {
         let has_run = |extent| self.full_runs.iter().any(|run| run.extent == extent);
-        let named = || starts(scope.as_str()).filter_map(|start| ScopeName::new(start).ok());
-        // Only a scenario's golden has a program, and its graders are the scopes below it.
-        let mut goldens = named().filter_map(|scope| self.goldens.accepted(&scope).ok()?);
-        if goldens.any(|golden| golden.lines().any(|line| line == PROGRAM)) {
+        let graded = scope.as_str().strip_suffix(GRADER_SCOPE).and_then(|name| ScopeName::new(name).ok());
+        if self.is_a_scenarios(scope) || graded.is_some_and(|graded| self.is_a_scenarios(&graded)) {
             return has_run(Extent::AllScenarios);
         }
-        let above = || named().filter(|start| start != scope);
+        let above =
+            || starts(scope.as_str()).filter_map(|start| ScopeName::new(start).ok()).filter(|start| start != scope);
+        // No scenario makes any other scope below itself, and no run tells whose it is.
+        if above().any(|start| self.is_a_scenarios(&start)) {
+            return false;
+        }
         // Its file is still there, and the run did not get to it: another framework's, or one that was left out.
         if above().any(|start| self.sources.contains(&start) && !self.reached.contains(start.as_str())) {
             return false;
         }
         let is_a_plugins = above().any(|start| self.reached.contains(start.as_str()) || is_test_name(start.as_str()));
         has_run(Extent::Unstated) || (has_run(Extent::AllTests) && is_a_plugins)
+    }
+
+    /// Only the golden of a scenario, or of one of its cells or trials, has a program.
+    fn is_a_scenarios(&self, scope: &ScopeName) -> bool {
+        self.goldens.accepted(scope).ok().flatten().is_some_and(|golden| golden.lines().any(|line| line == PROGRAM))
     }
 }
 

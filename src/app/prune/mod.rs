@@ -2,6 +2,7 @@
 
 mod evidence;
 mod files;
+mod filters;
 mod gone;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
@@ -40,6 +41,8 @@ pub enum Error {
 
 pub struct Prune {
     pub all: bool,
+    /// Nothing will be deleted, whatever the plan.
+    pub only_checks: bool,
     /// Of `dubtape test --json`: one run's, or those of all its shards.
     pub reports: Vec<PathBuf>,
 }
@@ -48,7 +51,9 @@ impl Prune {
     pub fn plan(&self, project: &Project) -> Result<Plan, Error> {
         let (config, mut plan) = (&project.config, Plan::default());
         let mut records = evidence::read_all(&config.root);
-        records.extend(self.merged_reports()?);
+        let (reported, ran) = self.merged_reports()?.unzip();
+        let newer = ran.map_or(0..0, |ran| records.partition_point(|record| record.ended <= ran)..records.len());
+        records.extend(reported);
 
         // A later run has the last word, also if that is to say nothing.
         let latest: BTreeMap<_, _> = records
@@ -57,7 +62,7 @@ impl Prune {
             .collect();
         let look = |(name, (record, seen)): (&String, (&Record, &evidence::Seen))| {
             let scope = ScopeName::new(name).ok().filter(|scope| !scope.is_default())?;
-            let is_evidence = record.extent != Extent::Partial && !seen.failed;
+            let is_evidence = record.extent.shows_use(!seen.failed, seen.closed.is_some());
             Some((is_evidence.then(|| files::unused(config, &scope, seen, record.began)).flatten(), scope))
         };
         let mut unjudged: BTreeSet<ScopeName> = cassette::scopes(&config.cassettes()).into_iter().collect();
@@ -71,11 +76,13 @@ impl Prune {
         if self.all {
             plan_all(config, &records, &mut unjudged, &mut plan)?;
         }
+        records[newer].iter().for_each(|record| keep_used(record, &mut plan));
         plan.unjudged = unjudged.into_iter().collect();
         Ok(plan)
     }
 
-    fn merged_reports(&self) -> Result<Option<Record>, Error> {
+    /// With the time at which their run ended.
+    fn merged_reports(&self) -> Result<Option<(Record, Timestamp)>, Error> {
         let read = |path: &PathBuf| -> Result<_, Error> {
             let (name, text) = (path.display().to_string(), std::fs::read_to_string(path));
             let report = Report::from_json(&name, &text.map_err(disk::Error::on("read", path))?)?;
@@ -83,7 +90,25 @@ impl Prune {
         };
         let reports = self.reports.iter().map(read).collect::<Result<Vec<_>, _>>()?;
         let Some(written) = self.reports.iter().filter_map(|path| files::modified(path)).min() else { return Ok(None) };
-        Ok(Some(Record::of_report(&suite::merge(reports)?, written)))
+        let report = suite::merge(reports)?;
+        let ran = report.ended.map_or(written, |ended| ended.min(written));
+        // A CI job that checks the shards' reports has a checkout in which every file is newer than their run.
+        Ok(Some((Record::of_report(&report, if self.only_checks { written } else { ran }), ran)))
+    }
+}
+
+/// Even a run that failed or was filtered shows that what it used is in use.
+fn keep_used(record: &Record, plan: &mut Plan) {
+    let before = plan.amount();
+    plan.gone.retain(|scope| !record.scopes.contains_key(scope.as_str()));
+    plan.unused.retain(|scope, unused| {
+        if let Some(seen) = record.scopes.get(scope.as_str()) {
+            unused.retain(|name| !seen.used.contains(name));
+        }
+        !unused.is_empty()
+    });
+    if plan.amount() != before {
+        plan.other_users.insert(record.command.clone());
     }
 }
 

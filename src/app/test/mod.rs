@@ -141,6 +141,7 @@ impl Test {
             shard: self.shard,
             selection: digest,
             seconds: started.elapsed().as_secs_f64(),
+            ended: Some(jiff::Timestamp::now()),
             sound: interrupted.is_none() && status == Status::Passed,
             scenarios: outcomes,
         };

@@ -5,6 +5,7 @@
 
 mod layout;
 mod lines;
+mod scrub;
 mod shared;
 mod thread;
 mod turn;
@@ -15,6 +16,7 @@ use crate::cassette::Call;
 use crate::matching::labels;
 use lines::Lines;
 pub use lines::{INDENT, is_hidden};
+pub use scrub::scrub;
 use turn::Turn;
 
 pub const CONVERSATION: &str = "# conversation with ";

@@ -48,6 +48,7 @@ pub fn merge(mut reports: Vec<(String, Report)>) -> Result<Report, MergeError> {
     }
     let whole = reports.into_iter().map(|(_, report)| report).reduce(|mut whole, report| {
         whole.seconds = whole.seconds.max(report.seconds);
+        whole.ended = whole.ended.min(report.ended);
         whole.sound &= report.sound;
         whole.filtered |= report.filtered;
         whole.scenarios.extend(report.scenarios);

@@ -27,6 +27,8 @@ pub struct Report {
     /// A digest of the selected names, before sharding. The shards of one run agree on it.
     pub selection: String,
     pub seconds: f64,
+    /// Of merged shards, when the first one did.
+    pub ended: Option<jiff::Timestamp>,
     /// False if the run was interrupted, or had a finding outside its scenarios.
     pub sound: bool,
     pub scenarios: Vec<Outcome>,
