@@ -86,7 +86,7 @@ impl<'a> RequestText<'a> {
     pub fn new(
         method: &'a str,
         url: &'a str,
-        is_key: &dyn Fn(&str) -> bool,
+        is_key: &dyn Fn(&str, &str) -> bool,
         headers: &HeaderMap,
         body: &'a Bytes,
     ) -> (Self, Vec<String>) {
@@ -134,7 +134,7 @@ impl<'a> RequestText<'a> {
     }
 
     /// A URL as it is matched and stored.
-    pub fn url_of(url: &'a str, is_key: &dyn Fn(&str) -> bool) -> Cow<'a, str> {
+    pub fn url_of(url: &'a str, is_key: &dyn Fn(&str, &str) -> bool) -> Cow<'a, str> {
         normal_url(url, is_key).0
     }
 
@@ -203,7 +203,7 @@ fn key_headers(headers: &HeaderMap) -> BTreeMap<String, String> {
     headers.keys().filter(|name| RequestText::is_key_header(name.as_str())).filter_map(value).collect()
 }
 
-fn normal_url<'a>(url: &'a str, is_key: &dyn Fn(&str) -> bool) -> (Cow<'a, str>, Vec<String>) {
+fn normal_url<'a>(url: &'a str, is_key: &dyn Fn(&str, &str) -> bool) -> (Cow<'a, str>, Vec<String>) {
     if !url.contains(['?', '%']) {
         return (url.into(), Vec::new());
     }

@@ -37,7 +37,7 @@ fn read(body: &[u8]) -> (RequestText<'static>, Analysis) {
     let kind =
         if body.starts_with(b"--b") { "multipart/form-data; boundary=b" } else { "application/x-www-form-urlencoded" };
     headers.insert("content-type", http::HeaderValue::from_static(kind));
-    let mut request = RequestText::new("POST", URL, &|_| true, &headers, &body).0;
+    let mut request = RequestText::new("POST", URL, &|_, _| true, &headers, &body).0;
     if Analysis::new(&finder(), &request).is_err() {
         request.read_as_other(&headers, &body);
     }

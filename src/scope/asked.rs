@@ -83,7 +83,8 @@ impl Asked {
 
     /// Its method and URL, without credentials.
     pub fn line(&self) -> String {
-        let url = RequestText::url_of(&self.request.url, &|value| is_key(&self.request, &self.vault, value));
+        let url =
+            RequestText::url_of(&self.request.url, &|name, value| is_key(&self.request, &self.vault, name, value));
         format!("{} {url}", self.request.method)
     }
 }
@@ -93,15 +94,15 @@ fn is_poll(method: &Method) -> bool {
 }
 
 /// Whether the value of a query parameter such as `key` is a credential. Without a body, the query is all that says what
-/// is asked for, so there it takes more than the name.
-fn is_key(request: &Request, vault: &Vault, value: &str) -> bool {
+/// is asked for, and a `token` often names a page, so those take more than the name.
+fn is_key(request: &Request, vault: &Vault, name: &str, value: &str) -> bool {
     let is_long = value.len() >= SHORTEST_SECRET;
     crate::config::providers::named(&request.provider).is_some()
-        || (is_long && (!request.body.is_empty() || !vault.search(value).is_empty()))
+        || (is_long && ((name == "key" && !request.body.is_empty()) || !vault.search(value).is_empty()))
 }
 
 fn read<'a>(request: &'a Request, vault: &Vault) -> (RequestText<'a>, Vec<String>) {
-    let is_key = |value: &str| is_key(request, vault, value);
+    let is_key = |name: &str, value: &str| is_key(request, vault, name, value);
     RequestText::new(request.method.as_str(), &request.url, &is_key, &request.headers, &request.body)
 }
 

@@ -100,12 +100,12 @@ fn in_authorization(value: &str) -> Vec<Cow<'_, str>> {
 }
 
 /// Whether a query parameter proves who is asking, or belongs to a URL's signature and expires with it.
-/// `is_key` decides by the value where the name leaves it open.
-pub fn is_parameter(name: &str, value: &str, is_key: &dyn Fn(&str) -> bool) -> bool {
+/// `is_key` decides, given both, where the name alone leaves it open.
+pub fn is_parameter(name: &str, value: &str, is_key: &dyn Fn(&str, &str) -> bool) -> bool {
     match name.to_ascii_lowercase().as_str() {
         "api_key" | "api-key" | "apikey" | "access_token" | "auth_token" | "client_secret" | "subscription-key" => true,
-        "sig" | "signature" | "password" => value.len() >= SHORTEST_SECRET || is_key(value),
-        name if may_select(name) => is_key(value),
+        "sig" | "signature" | "password" => value.len() >= SHORTEST_SECRET || is_key(name, value),
+        name if may_select(name) => is_key(name, value),
         name => {
             let signed = name.strip_prefix("x-amz-").or_else(|| name.strip_prefix("x-goog-"));
             matches!(signed, Some("signature" | "credential" | "security-token" | "date" | "expires" | "api-key"))

@@ -119,9 +119,13 @@ fn credentials_in_a_body_are_learned_and_a_key_that_selects_is_matched() {
             ["alpha", "bravo"].map(|name| run.get(&format!("/llm.test/get?key=CANARY/{name}")).said()),
             ["A", "B"]
         );
+        let page = |name| run.post(&format!("/llm.test/list?token=page-after-{name}"), &ask("hi")).said();
+        assert_eq!(["alpha", "bravo"].map(page), ["A", "B"]);
         assert_clean(&project, &run.finish().passes());
     }
-    assert_eq!(project.replay(&["--scope=all"]).get("/llm.test/get?key=CANARY/bravo").said(), "B");
+    let run = project.replay(&["--scope=all"]);
+    assert_eq!(run.get("/llm.test/get?key=CANARY/bravo").said(), "B");
+    assert_eq!(run.post("/llm.test/list?token=page-after-bravo", &ask("hi")).said(), "B");
 }
 
 #[test]

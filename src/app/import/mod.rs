@@ -137,7 +137,7 @@ fn read_file(path: &Path) -> Result<Vec<Exchange>, foreign::Error> {
 
 fn secrets(exchange: &Exchange) -> Vec<String> {
     let Exchange { url, request, answer, .. } = exchange;
-    let (sent, mut found) = RequestText::new("POST", url, &|_| true, &request.headers, &request.body);
+    let (sent, mut found) = RequestText::new("POST", url, &|_, _| true, &request.headers, &request.body);
     found.extend(request.credentials.iter().chain(&answer.credentials).cloned());
     if dialect::detect(sent.path(), &|field| sent.body.contains(field)).is_none() {
         found.extend(str::from_utf8(&answer.body).iter().flat_map(|answer| credentials::issued(url, answer)));
@@ -149,7 +149,7 @@ fn secrets(exchange: &Exchange) -> Vec<String> {
 fn as_relayed(exchange: &Exchange, file: &Path, config: &Config, told: &mut Imported) -> Option<Foreign> {
     let Exchange { method, request, answer, .. } = exchange;
     let mut leave_out = |cause: &str| {
-        let request = format!("{method} {}", RequestText::url_of(&exchange.url, &|_| true));
+        let request = format!("{method} {}", RequestText::url_of(&exchange.url, &|_, _| true));
         told.left_out.push(LeftOut { file: file.into(), request, cause: cause.into() });
         None
     };

@@ -49,7 +49,7 @@ fn a_query_matches_in_any_order_and_without_credentials() {
     let key = |query: &str| Machine::then(&Rules::default()).read(&format!("{CHAT}?{query}"), "{}").1.shape;
     assert_eq!(key("b=2&a=1&key=one"), key("a=1&api-key=two&b=2"));
     assert_ne!(key("a=1&a=2"), key("a=2&a=1"));
-    assert_eq!(RequestText::url_of("https://kv.test/get?key=colour", &|_| false), "https://kv.test/get?key=colour");
+    assert_eq!(RequestText::url_of("https://kv.test/get?key=colour", &|_, _| false), "https://kv.test/get?key=colour");
 }
 
 #[test]

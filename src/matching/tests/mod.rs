@@ -63,7 +63,7 @@ impl Machine {
 
     fn read(&self, url: &str, body: &str) -> (RequestText<'static>, Analysis) {
         let body = Bytes::from(body.to_owned());
-        let request = RequestText::new("POST", url, &|_| true, &HeaderMap::new(), &body).0.into_owned();
+        let request = RequestText::new("POST", url, &|_, _| true, &HeaderMap::new(), &body).0.into_owned();
         let analysis = Analysis::new(&self.finder(), &request).unwrap();
         (request, analysis)
     }
