@@ -177,30 +177,43 @@ impl Choice {
     /// reasoning, citations and the provider's own tool calls, and join or trim texts, so those differences pass.
     pub fn is_echoed_by(&self, message: &Message) -> bool {
         let is_kept = |part: &&Part| matches!(part, Part::ToolCall(ToolCall { server: false, .. }));
-        let said = |parts: &[Part]| -> String {
-            let texts = parts.iter().filter_map(|part| match part {
-                Part::Text { text } | Part::Refusal { text } => Some(text.split_whitespace()),
+        fn said(parts: &[Part]) -> impl Iterator<Item = &str> {
+            parts.iter().filter_map(|part| match part {
+                Part::Text { text } | Part::Refusal { text } => Some(text.trim()),
                 _ => None,
-            });
-            texts.flatten().collect()
-        };
-        let thought = |parts: &[Part]| -> String {
-            let texts = parts.iter().filter_map(|part| match part {
-                Part::Reasoning { text } => Some(text.split_whitespace()),
-                _ => None,
-            });
-            texts.flatten().collect()
-        };
+            })
+        }
+        fn thought(parts: &[Part]) -> impl Iterator<Item = &str> {
+            parts.iter().filter_map(|part| if let Part::Reasoning { text } = part { Some(text.trim()) } else { None })
+        }
+        let is_our_thought = |text: &str| thought(&self.parts).any(|ours| ours.contains(text));
         let is_ours = |part: &Part| match part {
             Part::Text { .. } | Part::Refusal { .. } | Part::Reasoning { .. } => true,
             _ => self.parts.contains(part),
         };
         message.role == Role::Assistant
-            && said(&message.parts) == said(&self.parts)
-            && thought(&self.parts).contains(&thought(&message.parts))
+            && read_alike(said(&message.parts), said(&self.parts))
+            && (thought(&message.parts).all(is_our_thought)
+                || read_alike(thought(&message.parts), thought(&self.parts)))
             && message.parts.iter().filter(is_kept).eq(self.parts.iter().filter(is_kept))
             && message.parts.iter().all(is_ours)
     }
+}
+
+/// Whether two runs of trimmed texts are the same, but for white space where a text of either one ends.
+fn read_alike<'a>(one: impl Iterator<Item = &'a str>, other: impl Iterator<Item = &'a str>) -> bool {
+    let (mut one, mut other) = (one.filter(|text| !text.is_empty()), other.filter(|text| !text.is_empty()));
+    let rest = |text: &'a str, start: &str| Some(text.strip_prefix(start)?.trim_start());
+    let (mut ours, mut theirs) = (one.next(), other.next());
+    while let (Some(left), Some(right)) = (ours, theirs) {
+        (ours, theirs) = match (rest(left, right), rest(right, left)) {
+            (Some(_), Some(_)) => (one.next(), other.next()),
+            (Some(left), None) => (Some(left), other.next()),
+            (None, Some(right)) => (one.next(), Some(right)),
+            (None, None) => return false,
+        };
+    }
+    ours == theirs
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]

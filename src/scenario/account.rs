@@ -6,6 +6,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::drive::{Ran, Trouble};
+use super::fixed::Fixed;
 use super::format::Scenario;
 use super::matchers::Unmet;
 use super::subject;
@@ -15,6 +16,7 @@ use crate::app::Verdict;
 use crate::disk;
 use crate::golden::Outcome as Golden;
 use crate::golden::transcript::Section;
+use crate::matching::labels;
 use crate::report::suite::{Evidence, Exchange, Failure, Place, Used};
 use crate::report::{self, summary};
 use crate::scope::{Finding, Scope, Seen};
@@ -34,13 +36,15 @@ pub fn sections(
     (folder, changes): (&Path, &[(PathBuf, Change)]),
     scope: &Scope,
     port: Option<u16>,
+    fixed: &Fixed,
 ) -> Result<Vec<Section>, disk::Error> {
     let label = |text: &str| {
         let with_port = |port| {
             let hosts = ["localhost", "127.0.0.1", "0.0.0.0", "[::1]"].iter();
             hosts.fold(text.to_owned(), |text, host| text.replace(&format!("{host}:{port}"), &format!("{host}:‹port›")))
         };
-        scope.label(&port.map_or_else(|| text.to_owned(), with_port).replace("\r\n", "\n"))
+        let text = port.map_or_else(|| text.to_owned(), with_port).replace("\r\n", "\n");
+        fixed.restore(&text, scope.label(&text))
     };
     let shows_output = scenario.golden.output != Some(false);
     let mut sections = Vec::new();
@@ -58,29 +62,30 @@ pub fn sections(
         }
     }
     let ignored = workspace::globs(&scenario.golden.ignore).unwrap_or_default();
-    let mut changes: Vec<_> = changes.iter().filter(|(file, _)| !ignored.is_match(file)).collect();
-    // By their labels, since a name may hold a value that differs from run to run.
-    changes.sort_by_cached_key(|(file, _)| crate::matching::labels::mask(&label(&super::slashed(file))));
-    for (file, change) in changes {
-        let (name, path, mut bytes) = (label(&super::slashed(file)), folder.join(file), Vec::new());
+    let mut files = Vec::new();
+    for (file, change) in changes.iter().filter(|(file, _)| !ignored.is_match(file)) {
+        let name = label(&super::slashed(file));
         let section = match change {
-            Change::Added => Section::about("added file", &name),
-            Change::Changed => Section::about("changed file", &name),
-            Change::Removed => {
-                sections.push(Section::about("removed file", &name));
-                continue;
-            }
+            Change::Added => with_content(Section::about("added file", &name), &folder.join(file), label)?,
+            Change::Changed => with_content(Section::about("changed file", &name), &folder.join(file), label)?,
+            Change::Removed => Section::about("removed file", &name),
         };
-        workspace::open(&path)
-            .and_then(|mut file| file.read_to_end(&mut bytes))
-            .map_err(disk::Error::on("read", &path))?;
-        sections.push(match str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0')).map(label) {
-            Some(text) if text.len() <= LARGEST_SHOWN_FILE => section.text(&text),
-            Some(text) => section.bytes(text.as_bytes()),
-            None => section.bytes(&bytes),
-        });
+        files.push((name, section));
     }
+    // A name may hold a value that differs from run to run. Where only that tells names apart, the content decides.
+    files.sort_by_cached_key(|(name, section)| (labels::mask(name), section.masked(), name.clone()));
+    sections.extend(files.into_iter().map(|(_, section)| section));
     Ok(sections)
+}
+
+fn with_content(section: Section, path: &Path, label: impl Fn(&str) -> String) -> Result<Section, disk::Error> {
+    let mut bytes = Vec::new();
+    workspace::open(path).and_then(|mut file| file.read_to_end(&mut bytes)).map_err(disk::Error::on("read", path))?;
+    Ok(match str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0')).map(label) {
+        Some(text) if text.len() <= LARGEST_SHOWN_FILE => section.text(&text),
+        Some(text) => section.bytes(labels::renumber(&text).as_bytes()),
+        None => section.bytes(&bytes),
+    })
 }
 
 pub fn used(seen: &[Seen]) -> Used {

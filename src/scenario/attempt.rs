@@ -7,6 +7,7 @@ use futures_util::FutureExt;
 
 use super::account::{self, Teller};
 use super::drive::{Driver, Ran, Trouble};
+use super::fixed::Fixed;
 use super::matchers::{Ungraded, Unmet};
 use super::process::Process;
 use super::runner::Job;
@@ -16,6 +17,7 @@ use super::{grader, judge, variables};
 use crate::app::goldens::Wanted;
 use crate::app::{Keys, OpenScope, spellings};
 use crate::config::units::{Budget, Time};
+use crate::golden::Store;
 use crate::report::suite::{Failure, Used};
 use crate::scope::{Options, Scope, blocking};
 
@@ -178,8 +180,9 @@ impl Job {
         };
         let workspace = workspace.map(with_changes).transpose()?;
         let changed = workspace.as_ref().map_or((root.as_path(), &[][..]), |(own, changes)| (&own.path, changes));
+        let fixed = Fixed::new(scenario, Store::in_project(root), scope.name());
         let golden = match ran.trouble {
-            None => Wanted::Always(account::sections(scenario, &ran, changed, scope, port)?),
+            None => Wanted::Always(account::sections(scenario, &ran, changed, scope, port, &fixed)?),
             Some(_) => Wanted::No,
         };
         let (seconds, cpu_seconds) = (ran.whole.duration.as_secs_f64(), ran.cpu.as_secs_f64());

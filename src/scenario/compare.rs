@@ -4,7 +4,7 @@
 use serde_json::Value;
 
 use super::reader::Literal;
-use super::subject::Subject;
+use super::subject::{Subject, strings};
 
 pub fn equals(subject: &Subject, literal: &Literal) -> bool {
     match (subject, &literal.written, &literal.value) {
@@ -42,8 +42,22 @@ pub fn holds_in_order(subject: &Subject, literals: &[Literal]) -> Option<bool> {
 pub fn lacks(subject: &Subject, literal: &Literal) -> Option<bool> {
     match (subject, &literal.written) {
         (Subject::Request(_), Some(text)) => Some(!subject.all_text().contains(text)),
+        (_, None) if holds_as_text(subject, &literal.value) => None,
         _ => holds_in_order(subject, std::slice::from_ref(literal)).map(|holds| !holds),
     }
+}
+
+/// YAML reads an unquoted `error: x` as a map, though its writer may have meant that text.
+fn holds_as_text(subject: &Subject, value: &Value) -> bool {
+    let Some((key, value)) = value.as_object().filter(|map| map.len() == 1).and_then(|map| map.iter().next()) else {
+        return false;
+    };
+    let text = match value {
+        Value::Null => format!("{key}:"),
+        Value::String(text) => format!("{key}: {text}"),
+        other => format!("{key}: {other}"),
+    };
+    subject.all_text().contains(&text) || subject.as_json().is_some_and(|json| strings(&json).contains(&text))
 }
 
 fn is_item(item: &Subject, written: Option<&str>, wanted: &Value) -> bool {

@@ -207,7 +207,7 @@ impl Driver<'_> {
                 process.catch_up().await;
             }
             let calls = first_call..self.scope.settled().await;
-            let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+            let text = super::decoded;
             let (stdout, stderr) =
                 (text(&process.stdout.bytes[stdout_from..stdout_to]), text(&process.stderr.bytes[stderr_from..]));
             (stdout_from, stderr_from, first_call) = (stdout_to, process.stderr.bytes.len(), calls.end);

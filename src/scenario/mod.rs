@@ -4,8 +4,10 @@ mod account;
 mod attempt;
 mod case;
 mod compare;
+mod copier;
 mod drive;
 mod expect;
+mod fixed;
 mod format;
 mod grader;
 mod judge;
@@ -42,5 +44,15 @@ fn nearest<'a>(given: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a 
 
 /// A relative path as it is spelled on every system.
 fn slashed(path: &Path) -> String {
-    path.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/")
+    path.iter().map(|part| decoded(part.as_encoded_bytes())).collect::<Vec<_>>().join("/")
+}
+
+/// A byte that is not UTF-8 reads as `‹\xE9›`, so that different bytes stay different.
+fn decoded(bytes: &[u8]) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().iter().map(|byte| format!("‹\\x{byte:02X}›")));
+    }
+    text
 }

@@ -45,7 +45,7 @@ impl<R: AsyncRead + Unpin> Pipe<R> {
     }
 
     pub fn text(&self) -> String {
-        String::from_utf8_lossy(&self.bytes).into_owned()
+        super::decoded(&self.bytes)
     }
 }
 

@@ -80,7 +80,7 @@ pub async fn send(request: http::request::Builder, body: Bytes, until: Option<&s
             return Err(format!("the answer is larger than {} MiB", MOST_OUTPUT >> 20));
         }
     }
-    Ok(Response { status: head.status.as_u16(), body: String::from_utf8_lossy(&bytes).into_owned() })
+    Ok(Response { status: head.status.as_u16(), body: super::decoded(&bytes) })
 }
 
 /// The same place however the bytes were cut into chunks, so that what is judged is the same on every run.

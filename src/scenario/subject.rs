@@ -96,11 +96,22 @@ impl Subject {
         }
     }
 
+    /// What a pattern is sought in. A call's or an event's name has a line to itself, where `^` and `$` find it.
+    pub fn with_names(&self) -> Cow<'_, str> {
+        match self {
+            Self::Named(name, value) => format!("{name}\n{value}").into(),
+            Self::List(items) if !items.is_empty() => {
+                items.iter().map(Self::with_names).collect::<Vec<_>>().join("\n").into()
+            }
+            _ => self.as_text(),
+        }
+    }
+
     /// Where to look for what must not be there. In a request, that includes the fields that the model does not read.
     pub fn all_text(&self) -> Cow<'_, str> {
         match self {
             Self::Request(sent) => format!("{}\n{}", sent.text, strings(&sent.body)).into(),
-            _ => self.as_text(),
+            _ => self.with_names(),
         }
     }
 
@@ -180,7 +191,7 @@ pub fn said<'a>(parts: impl IntoIterator<Item = &'a Part>) -> String {
 }
 
 /// Every value in `value`, one to a line.
-fn strings(value: &Value) -> String {
+pub fn strings(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
         Value::Array(items) => items.iter().map(strings).collect::<Vec<_>>().join("\n"),

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use serde_json::Value;
+
 use super::expect::{Bounds, Expect, Matcher};
 use super::format::{Axis, Scenario, Step};
 use super::yaml::{Kind, Node};
@@ -157,7 +159,34 @@ impl Check<'_> {
         self.bounds(&at(&["usage", "memory"]), usage.memory, false);
         for (subject, matcher) in expect.matchers() {
             let is_request = subject[0] == "request";
-            matcher.walk([path, &subject].concat(), &mut |path, matcher| self.matcher(path, matcher, is_request));
+            let depth = path.len();
+            matcher.walk([path, &subject].concat(), &mut |path, matcher| {
+                self.matcher(path, matcher, is_request);
+                if let Some(fields) = item_fields(&path[depth..]) {
+                    self.items(path, matcher, fields);
+                }
+            });
+        }
+    }
+
+    /// An item that nothing can ever fit would make `not_contains` pass whatever happened.
+    fn items(&mut self, path: &[String], matcher: &Matcher, fields: &[&str]) {
+        let equals = matcher.equals.iter().flat_map(|literal| match &literal.value {
+            Value::Array(items) => items.as_slice(),
+            item => std::slice::from_ref(item),
+        });
+        let mut lists = vec![("equals", equals.collect::<Vec<_>>())];
+        for (key, literals) in
+            [("contains", &matcher.contains), ("not_contains", &matcher.not_contains), ("in_order", &matcher.in_order)]
+        {
+            lists.push((key, literals.iter().map(|literal| &literal.value).collect()));
+        }
+        for (key, items) in lists {
+            for (index, item) in items.into_iter().enumerate() {
+                if let Some((field, problem)) = item_problem(item, fields) {
+                    self.report(&[path, &[key.into(), index.to_string(), field.into()]].concat(), Some(problem));
+                }
+            }
         }
     }
 
@@ -193,5 +222,30 @@ impl Check<'_> {
             self.report(&[at("grade"), vec!["model".into()]].concat(), grader::route(&grade.model).err());
             self.refuse(path.iter().any(|step| step == "any"), &at("grade"), "`grade` cannot be inside `any`");
         }
+    }
+}
+
+/// The fields of the items that the matcher at `path` from `expect` looks at, where they are fixed. The first is the name.
+fn item_fields(path: &[String]) -> Option<&'static [&'static str]> {
+    let keys = path.iter().map(String::as_str).filter(|key| !matches!(*key, "each" | "any" | "first" | "last"));
+    match keys.collect::<Vec<_>>()[..] {
+        ["tools"] => Some(&["tool", "args"]),
+        ["events"] => Some(&["event", "data"]),
+        ["request", "tools"] => Some(&[]),
+        _ => None,
+    }
+}
+
+/// With the field that it is about.
+fn item_problem<'a>(item: &'a Value, fields: &[&'a str]) -> Option<(&'a str, String)> {
+    let is_name = |value: &Value| !value.is_array() && !value.is_object();
+    match (item, fields) {
+        _ if is_name(item) => None,
+        (Value::Object(given), [name, content]) => match given.keys().find(|key| !fields.contains(&key.as_str())) {
+            Some(key) => Some((key, format!("unknown key `{key}`; an item has `{name}` and `{content}`"))),
+            None => (!is_name(&item[*name])).then(|| (*name, format!("`{name}` must be one name"))),
+        },
+        (_, []) => Some(("", "a request's `tools` are names alone".into())),
+        _ => Some(("", "an item is a name or a map, not a list".into())),
     }
 }

@@ -9,10 +9,13 @@ use globset::{Glob, GlobSet, GlobSetBuilder};
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
+use super::copier::Copier;
 use crate::disk::Error;
 
+/// Programs show their folder's name, so it is the same on every run.
+const NAME: &str = "workspace";
 /// Folders that tools keep for themselves. They are copied, but what happens in them is no change to the workspace.
-const TOOL_FOLDERS: [&str; 8] =
+pub const TOOL_FOLDERS: [&str; 8] =
     [".git", "__pycache__", "node_modules", ".venv", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store"];
 
 pub struct Workspace {
@@ -43,16 +46,18 @@ pub struct Produce {
 impl Workspace {
     pub fn new(fixtures: &[PathBuf], needed: &[Arc<Produce>]) -> Result<Self, Error> {
         let folder = tempfile::tempdir().map_err(Error::on("make a folder in", &std::env::temp_dir()))?;
-        let path = folder.path().canonicalize().map_err(Error::on("read", folder.path()))?;
-        for fixture in fixtures {
-            for entry in WalkDir::new(fixture).min_depth(1) {
-                let from = entry.map_err(|error| Error::on("read", fixture)(error.into()))?.into_path();
-                copy(&from, &path.join(from.strip_prefix(fixture).unwrap_or(&from)))?;
-            }
+        let real = |path: &Path| path.canonicalize().map_err(Error::on("read", path));
+        let path = real(folder.path())?.join(NAME);
+        std::fs::create_dir(&path).map_err(Error::on("make", &path))?;
+        let fixtures = fixtures.iter().map(|fixture| real(fixture)).collect::<Result<Vec<_>, _>>()?;
+        let sources = fixtures.iter().chain(needed.iter().map(|produce| &produce.workspace.path));
+        let mut copier = Copier::new(sources, &path);
+        for fixture in &fixtures {
+            copier.copy(fixture, &path)?;
         }
         let mut inherited = Vec::new();
         for (produce, file) in needed.iter().flat_map(|produce| produce.files.iter().map(move |file| (produce, file))) {
-            copy(&produce.workspace.path.join(file), &path.join(file))?;
+            copier.copy(&produce.workspace.path.join(file), &path.join(file))?;
             inherited.push(file.clone());
         }
         Ok(Self { folder, path, inherited })
@@ -113,26 +118,6 @@ fn digest(path: &Path) -> io::Result<[u8; 32]> {
             length => hash.update(&block[..length]),
         }
     }
-}
-
-/// Makes `to` what `from` is: a folder, a file, a link, or not there.
-fn copy(from: &Path, to: &Path) -> Result<(), Error> {
-    let kind = from.symlink_metadata().ok().map(|metadata| metadata.file_type());
-    if kind.is_some_and(|kind| kind.is_dir()) {
-        return std::fs::create_dir_all(to).map_err(Error::on("make", to));
-    }
-    // Writing over a link would write to where it points, which may be outside the workspace.
-    crate::disk::remove(to)?;
-    let attempt = || {
-        to.parent().map(std::fs::create_dir_all).transpose()?;
-        match kind {
-            #[cfg(unix)]
-            Some(kind) if kind.is_symlink() => std::os::unix::fs::symlink(std::fs::read_link(from)?, to),
-            Some(_) if from.is_file() => std::fs::copy(from, to).map(drop),
-            _ => Ok(()),
-        }
-    };
-    attempt().map_err(Error::on("copy", from))
 }
 
 /// A glob that names a folder stands for all that is in it.

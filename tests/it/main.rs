@@ -24,6 +24,8 @@ mod relay;
 #[cfg(unix)]
 mod running;
 mod scenario_files;
+#[cfg(unix)]
+mod scenario_goldens;
 mod scenario_models;
 mod scenario_programs;
 mod scripts;

@@ -240,3 +240,37 @@ fn other_traffic_reads_plainly() {
         "# request POST https://llm.test/search?lang=en\nbody\n  q: tea\nresponse, status 200\n  hits: [a, b]\n"
     );
 }
+
+#[test]
+fn an_answer_sent_back_with_other_line_breaks_is_shown() {
+    let code = "if a:\n    b()\nc()";
+    for (sent_back, is_edited) in [(&*format!("{code}\n"), false), ("if a: b() c()", true), ("if a:\nb()\nc()", true)] {
+        let history = [message("user", "x"), message("assistant", sent_back), message("user", "z")];
+        let text = transcript(CHAT, vec![(chat(&history[..1]), says(code)), (chat(&history), says("ok"))]);
+        assert_eq!(text.contains("sent back like this"), is_edited, "{text}");
+    }
+}
+
+#[test]
+fn every_digit_of_a_long_integer_is_shown() {
+    let project = Project::new();
+    project.provider.will([says("ok")]);
+    let run = project.run(&["--scope=talk"]);
+    let body =
+        r#"{"model":"m","seed":89014103211118510721,"messages":[{"role":"user","content":"89014103211118510722"}]}"#;
+    run.call("POST", CHAT).header("content-type", "application/json").body(body).send();
+    run.finish().passes();
+    let text = project.read("goldens/talk.snap");
+    assert!(
+        text.contains("seed: 89014103211118510721 (number)\n") && text.contains("| 89014103211118510722\n"),
+        "{text}"
+    );
+}
+
+#[test]
+fn a_reference_to_a_stored_item_shows_its_id() {
+    let request = json!({ "model": "m", "input": [{ "type": "item_reference", "id": "msg_a" }, { "id": "msg_b" }] });
+    let reply = Reply::json(&json!({ "status": "completed", "output": [] }));
+    let text = transcript(&CHAT.replace("chat/completions", "responses"), vec![(request, reply)]);
+    assert!(text.contains("item_reference: msg_a\n  item_reference: msg_b\n"), "{text}");
+}

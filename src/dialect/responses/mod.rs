@@ -113,7 +113,12 @@ fn assemble(events: Vec<Object>) -> Object {
 }
 
 fn read_item(mut item: Object) -> Message {
-    let kind = item.string("type").unwrap_or_else(|| "message".to_owned());
+    let untyped = if item.has("id") && item.0.keys().all(|key| key == "id" || key == "type") {
+        "item_reference"
+    } else {
+        "message"
+    };
+    let kind = item.string("type").unwrap_or_else(|| untyped.to_owned());
     let id = item.string("id");
     let failed = item.take("status") == "failed";
     item.discard(&["internal_chat_message_metadata_passthrough", "encrypted_content", "created_by"]);
@@ -144,7 +149,8 @@ fn read_item(mut item: Object) -> Message {
             output.extend(parts::data_fields(&mut item, &["acknowledged_safety_checks"]));
             (Role::Tool, vec![parts::result(call_id, item.string("name"), output, failed)])
         }
-        "compaction" | "item_reference" => (Role::Assistant, vec![parts::data(&kind, Value::Null)]),
+        "item_reference" => (Role::Assistant, vec![parts::data(&kind, call_id.into())]),
+        "compaction" => (Role::Assistant, vec![parts::data(&kind, Value::Null)]),
         "mcp_list_tools" | "mcp_approval_request" => (Role::Assistant, vec![parts::data(&kind, rest(&mut item))]),
         "mcp_approval_response" => {
             item.discard(&["approval_request_id"]);

@@ -10,6 +10,8 @@ mod shared;
 mod thread;
 mod turn;
 
+use std::collections::HashSet;
+
 use rayon::prelude::*;
 
 use crate::cassette::Call;
@@ -60,6 +62,27 @@ impl Section {
         self.0.line(1, format_args!("{} bytes, digest {}", bytes.len(), lines::digest(bytes)));
         self
     }
+
+    /// For putting sections in an order that does not depend on their labels' numbers.
+    pub fn masked(&self) -> String {
+        labels::mask(&self.0.0)
+    }
+}
+
+/// The lines of text and the names of files in a transcript's sections.
+pub fn program_lines(transcript: &str) -> HashSet<String> {
+    let read = |line: &str| {
+        let text = match line.strip_prefix(INDENT) {
+            Some(indented) => indented.strip_prefix('|')?,
+            None => line.split_once(" file ")?.1,
+        };
+        if text.starts_with('"') {
+            serde_json::from_str(text).ok()
+        } else {
+            Some(text.strip_prefix(' ').unwrap_or(text).to_owned())
+        }
+    };
+    transcript.lines().skip_while(|line| *line != PROGRAM).filter_map(read).collect()
 }
 
 pub fn render(calls: &[Call], sections: &[Section]) -> String {

@@ -103,7 +103,7 @@ fn number<T: Hash + Eq>(numbers: &mut HashMap<T, usize>, value: T) -> usize {
     *numbers.entry(value).or_insert(next)
 }
 
-/// What an answer and the message that repeats it have in common.
+/// What an answer and the message that repeats it have in common. It only finds candidates, so it may be coarse.
 fn gist(parts: &[Part]) -> String {
     let (mut said, mut called) = (String::new(), String::new());
     for part in parts {

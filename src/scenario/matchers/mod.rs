@@ -98,7 +98,7 @@ impl<'a> Matching<'a> {
             self.fail(&["in_order"], order.join(", then "), actual());
         }
         for (index, pattern) in matcher.matches.iter().enumerate() {
-            if !subjects.iter().any(|subject| pattern.0.is_match(&subject.as_text())) {
+            if !subjects.iter().any(|subject| pattern.0.is_match(&subject.with_names())) {
                 self.fail(&["matches", &index.to_string()], format!("to match /{}/", pattern.0), actual());
             }
         }

@@ -57,6 +57,8 @@ fn tool_calls_go_by_name_or_by_some_of_their_arguments() {
         "[{ tool: find, args: { id: 42 } }, ask, refund]
          { in_order: [find, refund], not_contains: [fund, { tool: refund, args: { id: 1 } }], last: refund }",
         "[find, refund]
+         not_matches: ^ref
+         each: { not_matches: ^ask$ }
          []
          find
          in_order: [refund, find]

@@ -1,0 +1,86 @@
+//! A scenario's result follows from what its program did, and not from the day, the machine or chance.
+
+use std::os::unix::fs::symlink;
+
+use crate::support::Project;
+
+#[test]
+fn what_must_not_be_there_is_found_by_name_and_in_json_strings() {
+    let project = Project::with_agent();
+    project.write("out.json", r#"{"type": "delete_x", "m": "error: x"}"#);
+    for (expect, status) in [
+        ("stdout: { not_contains: [error: y] }", 0),
+        ("events: { matches: ^delete_x$, not_matches: ^x }", 0),
+        ("stdout: { not_contains: [error: x] }", 1),
+        ("events: { not_matches: ^delete }", 1),
+        ("events: { each: { not_matches: ^delete } }", 1),
+    ] {
+        project.scenario("it", &format!("run: cat out.json\nexpect:\n  {expect}"));
+        project.test(&[]).exits(status);
+    }
+}
+
+#[test]
+fn no_link_in_a_workspace_dangles_or_leads_to_an_original() {
+    let project = Project::with_agent();
+    let inside = project.write("fixture/real.txt", "before\n");
+    project.write("shared/note.txt", "shared\n");
+    let link = |target: &str, name: &str| symlink(target, project.root.join(name)).unwrap();
+    link(inside.to_str().unwrap(), "fixture/absolute");
+    link("../shared", "fixture/folder");
+    link("../shared/note.txt", "fixture/file");
+    link("../fixture", "shared/back");
+    link(project.root.join("new.txt").to_str().unwrap(), "fixture/dangling");
+    project.scenario(
+        "links",
+        "workspace: fixture\n\
+         run: cat file; for f in absolute file folder/note.txt dangling; do echo after > $f; done; cat folder/back/real.txt\n\
+         expect: { stdout: \"shared\\nafter\" }",
+    );
+    project.test(&[]).passes();
+    assert_eq!([project.read("fixture/real.txt"), project.read("shared/note.txt")], ["before\n", "shared\n"]);
+    assert!(!project.root.join("new.txt").exists());
+}
+
+#[test]
+fn a_fixed_date_or_path_is_not_taken_for_today_or_home() {
+    let mut project = Project::with_agent();
+    project.set("TZ", "UTC");
+    let (today, home) = (jiff::Timestamp::now().strftime("%F"), project.home.display().to_string());
+    project.scenario("spelled", &format!("run: echo due {today}; echo {home}/x; echo $HOME"));
+    project.write("due.txt", "due 2001-02-03\n");
+    project.scenario("accepted", "run: cat due.txt");
+    project.test(&[]).passes();
+    let golden = project.read("goldens/spelled.snap");
+    assert!(golden.ends_with(&format!("  | due {today}\n  | {home}/x\n  | ‹home›\n")), "{golden}");
+
+    // The day comes.
+    for file in ["due.txt", "goldens/accepted.snap"] {
+        project.write(file, project.read(file).replace("2001-02-03", &today.to_string()));
+    }
+    project.test(&[]).passes();
+    project.write("due.txt", "due 2001-02-04\n");
+    project.test(&[]).exits(1);
+}
+
+#[test]
+fn random_names_leave_a_workspace_golden_the_same() {
+    let mut project = Project::with_agent();
+    let run = "basename $PWD; n=0; for id in $IDS; do n=$((n+1)); echo $n > ${id}f0e4c2a-7b1d-4e8f-9a3c-5d6e7f8a9b0c.txt; done";
+    project.scenario("names", &format!("workspace: []\nrun: {run}"));
+    for ids in ["1 2 3", "6 4 5"] {
+        project.set("IDS", ids);
+        project.test(&[]).passes();
+    }
+    assert!(project.read("goldens/names.snap").contains("stdout\n  | workspace\n"));
+}
+
+#[test]
+fn bytes_that_are_no_text_still_count() {
+    let project = Project::with_agent();
+    project.scenario("bytes", r"run: printf 'caf\351'");
+    project.test(&[]).passes();
+    assert!(project.read("goldens/bytes.snap").contains(r"caf‹\xE9›"));
+    project.scenario("bytes", r"run: printf 'caf\350'");
+    project.test(&[]).exits(1);
+}
