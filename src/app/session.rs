@@ -174,7 +174,8 @@ impl Session {
         }
         scope.seat.hang_up();
         let ledger = scope.seat.scope.close(succeeded).await;
-        let verdict = Verdict::reach(&self.project, ledger, succeeded, golden, self.witness.extent()).await;
+        let extent = self.witness.extent_of(&ledger.scope);
+        let verdict = Verdict::reach(&self.project, ledger, succeeded, golden, extent).await;
         self.witness.judged(&verdict, succeeded);
         verdict
     }

@@ -321,3 +321,16 @@ fn rejecting_says_how_to_get_a_replaced_answer_back() {
     project.git(&["restore", "cassettes/shop"]);
     talk(&project, "shop", RULES, &["--mode=replay"]).passes();
 }
+
+#[test]
+fn a_filter_that_picks_among_scopes_does_not_keep_their_old_cassettes() {
+    let mut project = edited();
+    project.set("PYTEST_ADDOPTS", "-k shop");
+    let run = project.run(&[]);
+    let token = run.post("/_dubtape/scopes", &json!({ "name": "shop" })).json()["token"].as_str().unwrap().to_owned();
+    run.post(&format!("/_s/{token}{CHAT}"), &ask("Something else"));
+    run.post(&format!("/_dubtape/scopes/{token}/close"), &json!({ "succeeded": true }));
+    run.finish().exits(1);
+    project.cli(&["accept"]).passes();
+    assert_eq!(cassettes(&project), 1);
+}

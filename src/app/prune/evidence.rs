@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::filters::is_filtered;
+use super::filters::{is_filtered, names_tests};
 use crate::app::{Project, Status, Verdict};
 use crate::cassette::ScopeName;
 use crate::config::Mode;
@@ -82,9 +82,11 @@ impl Witness {
         *self.0.lock() = Some((path, record));
     }
 
-    /// As far as it is known while the run is going.
-    pub fn extent(&self) -> Extent {
-        self.0.lock().as_ref().map_or(Extent::Unstated, |(_, record)| record.extent)
+    /// How much of a scope's own test this run is. A filter that picks among scopes leaves each of them whole.
+    pub fn extent_of(&self, scope: &ScopeName) -> Extent {
+        let record = self.0.lock();
+        let wraps_it = record.as_ref().filter(|(_, record)| record.command == format!("run --scope {scope}"));
+        wraps_it.map_or(Extent::OneScope, |(_, record)| record.extent)
     }
 
     pub fn opened(&self, scope: &ScopeName) {
@@ -141,6 +143,9 @@ impl Witness {
             false => (vec!["run".into(), "--scope".into(), scope.to_string()], Extent::OneScope),
         };
         let pytest_options = project.config.variables.get("PYTEST_ADDOPTS").unwrap_or_default();
+        // A scope of its own is often one test file or one test, so naming that is no filter.
+        let words: Vec<String> =
+            words.into_iter().filter(|word| scope.is_default() || word.contains(' ') || !names_tests(word)).collect();
         self.begin(project, &command, if is_filtered(&words, pytest_options) { Extent::Partial } else { extent });
     }
 }

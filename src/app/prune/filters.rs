@@ -32,7 +32,7 @@ fn selects(word: &str) -> bool {
 }
 
 /// A node id, a test file with or without a line, or something within a folder of tests.
-fn names_tests(word: &str) -> bool {
+pub fn names_tests(word: &str) -> bool {
     let is_of_tests = |name: &str| name.contains("test") || name.contains("spec");
     let path = word.split(':').next().unwrap_or_default().trim_end_matches(['/', '.']);
     let is_source = path.rsplit_once('.').is_some_and(|(_, ending)| SOURCE_ENDINGS.contains(&ending));
