@@ -1,7 +1,7 @@
 //! A request cut into its shape and its slots, and what follows from those: its key, and whether it fits a recording.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use sha2::{Digest as _, Sha256};
@@ -30,6 +30,8 @@ pub struct Analysis {
     pub(super) head: Arc<Piece>,
     /// In order of their names. A body that is not cut into fields is one field without a name.
     pub(super) fields: Vec<Field>,
+    /// Temp names that read as words where they stand alone, but that this request also has in a temp path.
+    also_random: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -64,7 +66,9 @@ impl Analysis {
             pieces.iter().for_each(|piece| hasher.update(piece.digest));
         }
         let is_conversation = dialect.is_some() || request.method == super::SOCKET_METHOD;
+        let also_random = also_random(&fields);
         Ok(Self {
+            also_random,
             dialect,
             is_conversation,
             shape: hasher.finalize().into(),
@@ -84,7 +88,15 @@ impl Analysis {
     }
 
     pub(super) fn binding<'a>(&self, slot: &'a Slot, clock: &Clock) -> Binding<'a> {
-        slot.binding(self.is_conversation, Some(clock))
+        self.binding_at(slot, Some(clock))
+    }
+
+    fn binding_at<'a>(&self, slot: &'a Slot, clock: Option<&Clock>) -> Binding<'a> {
+        if self.also_random.contains(&slot.value) {
+            Binding::Numbered
+        } else {
+            slot.binding(self.is_conversation, clock)
+        }
     }
 
     pub fn has_field(&self, name: &str) -> bool {
@@ -103,7 +115,7 @@ impl Analysis {
         let (mut hasher, mut numbers) = (Sha256::new_with_prefix(self.shape), HashMap::new());
         for slot in self.slots() {
             let next = numbers.len();
-            let (tag, number, text) = match slot.binding(self.is_conversation, clock) {
+            let (tag, number, text) = match self.binding_at(slot, clock) {
                 Binding::Free | Binding::Now => (0, 0, ""),
                 Binding::Numbered => (1, *numbers.entry((slot.kind.name(), &slot.value)).or_insert(next), ""),
                 Binding::Today(time) => (2, time.len(), time),
@@ -119,7 +131,10 @@ impl Analysis {
     /// A digest of the slots' values that a cassette stores, if there are any. With the shape, it identifies a request
     /// exactly, and it gives away no secret.
     pub fn values(&self) -> Option<Digest> {
-        let mut stored = self.slots().filter(|slot| !slot.kind.is_stored_by_name()).peekable();
+        let mut stored = self
+            .slots()
+            .filter(|slot| !slot.kind.is_stored_by_name() && !self.also_random.contains(&slot.value))
+            .peekable();
         stored.peek()?;
         let add = |hasher: Sha256, slot: &Slot| hasher.chain_update(&slot.value).chain_update([0xff]);
         Some(stored.fold(Sha256::new(), add).finalize().into())
@@ -192,6 +207,15 @@ impl Analysis {
 /// Top-level fields that say who is asking, and are neither matched nor stored.
 pub(super) fn unstored_fields(dialect: Option<&dyn Dialect>, is_token_exchange: bool) -> &'static [&'static str] {
     dialect.map_or(if is_token_exchange { credentials::EXCHANGE_FIELDS } else { &[] }, Dialect::tracking_fields)
+}
+
+fn also_random(fields: &[Field]) -> Vec<String> {
+    let names = |random: bool| {
+        let slots = fields.iter().flat_map(|field| &field.pieces).flat_map(|piece| &piece.slots);
+        slots.filter(move |slot| slot.kind == Kind::TempName { random }).map(|slot| &slot.value)
+    };
+    let wordlike: BTreeSet<_> = names(false).collect();
+    wordlike.into_iter().filter(|name| names(true).any(|random| random == *name)).cloned().collect()
 }
 
 fn read_fields(finder: &Finder, body: &str) -> json::Result<Vec<Field>> {

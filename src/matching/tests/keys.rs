@@ -117,6 +117,12 @@ fn the_random_part_of_a_temp_path_is_bound_and_a_chosen_name_is_not() {
 }
 
 #[test]
+fn a_temp_name_that_reads_as_a_word_is_bound_alone_too_if_its_path_is_there() {
+    let key = |name: &str| Machine::then(&Rules::default()).key(&ask(&format!("/tmp/{name} {name}")).to_string());
+    assert_eq!(key("tmpabcdefg1"), key("tmpab12_x9q"));
+}
+
+#[test]
 fn a_fixed_path_stays_in_tmp_where_the_temp_folder_is_another() {
     let (rules, mut later) = (Rules::default(), Machine::later(&Rules::default()));
     later.places = PlaceFinder::new(Places { temp: vec!["/var/t".into()], ..Places::default() }, rules.defaults);
