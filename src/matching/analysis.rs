@@ -31,7 +31,7 @@ pub struct Analysis {
     /// In order of their names. A body that is not cut into fields is one field without a name.
     pub(super) fields: Vec<Field>,
     /// Temp names that read as words where they stand alone, but that this request also has in a temp path.
-    also_random: Vec<String>,
+    pub(super) also_random: Vec<String>,
 }
 
 #[derive(Debug)]

@@ -43,6 +43,10 @@ impl<'a> Concealer<'a> {
     }
 
     pub fn request(&mut self, request: &RequestText, analysis: &Analysis) -> Result<RequestText<'static>, Leak> {
+        // Such a name may stand alone before it stands in its path.
+        for value in analysis.also_random.iter().filter(|_| !self.is_stored).cloned().collect::<Vec<_>>() {
+            self.name(Slot { kind: Kind::TempName { random: true }, value }, Part::Body);
+        }
         let client = self.finder.client_rules().map(|rules| &rules.ignored);
         let body = client.iter().fold(request.body.as_ref().into(), |body, ignored| ignored.without_deeper(body));
         let unstored = unstored_fields(analysis.dialect, analysis.is_token_exchange).iter().copied();
