@@ -82,16 +82,7 @@ impl<'a> Finder<'a> {
         if hidden.is_empty() {
             return self.search_open(text, (own, places), is_signed);
         }
-        // A cassette has other text in place of what is hidden, so nothing else may depend on that text.
-        let (mut hits, mut start) = (Vec::new(), 0);
-        for next in hidden.into_iter().map(Some).chain([None]) {
-            let gap = &text[start..next.as_ref().map_or(text.len(), |hit| hit.span.start)];
-            let found = self.search_open(gap, self.places.search(gap), is_signed).into_iter();
-            hits.extend(found.map(|hit| Hit { span: start + hit.span.start..start + hit.span.end, ..hit }));
-            start = next.as_ref().map_or(start, |hit| hit.span.end);
-            hits.extend(next);
-        }
-        hits
+        between(text, hidden, |gap| self.search_open(gap, self.places.search(gap), is_signed))
     }
 
     /// The slots in a text that holds no secret, given what the search for places found there.
@@ -107,6 +98,11 @@ impl<'a> Finder<'a> {
             return claims.into_hits();
         }
         claims.extend(self.by_rules(text, false).chain(places));
+        between(text, claims.into_hits(), |gap| self.ids_and_moments(gap))
+    }
+
+    fn ids_and_moments(&self, text: &str) -> Vec<Hit<Slot>> {
+        let mut claims = Claims::default();
         // Every UUID and every moment has a digit, and most prose has none.
         if text.bytes().fold(false, |found, byte| found | byte.is_ascii_digit()) {
             if self.matcher.defaults.uuids && self.part != Part::Head {
@@ -130,6 +126,19 @@ impl<'a> Finder<'a> {
             pattern.spans(text).into_iter().map(move |span| slot(text, span, kind.clone()))
         })
     }
+}
+
+/// `hits`, and what `search` finds between them. A cassette may have other text in a hit's place, so nothing else that
+/// is found may depend on that text.
+fn between(text: &str, hits: Vec<Hit<Slot>>, search: impl Fn(&str) -> Vec<Hit<Slot>>) -> Vec<Hit<Slot>> {
+    let (mut all, mut start) = (Vec::new(), 0);
+    for next in hits.into_iter().map(Some).chain([None]) {
+        let found = search(&text[start..next.as_ref().map_or(text.len(), |hit| hit.span.start)]);
+        all.extend(found.into_iter().map(|hit| Hit { span: start + hit.span.start..start + hit.span.end, ..hit }));
+        start = next.as_ref().map_or(start, |hit| hit.span.end);
+        all.extend(next);
+    }
+    all
 }
 
 fn slot(text: &str, span: Range<usize>, kind: Kind) -> Hit<Slot> {
