@@ -79,9 +79,11 @@ fn a_failed_import_names_the_file_and_writes_nothing() {
     project.write("old/a.json", cassette(&[exchange(OPENAI, "hi", "A")]));
     project.write("old/socket.yaml", "interactions:\n- kind: message\n  direction: sent\n");
     project.write("old/torn.yaml", "interactions:\n- request: {\n");
+    project.write("old/nested.yaml", "? ".repeat(60) + "a\n");
     project
         .cli(&["import", "old"])
         .exits(2)
+        .says("a key is a list or a map")
         .says("socket.yaml: it holds no HTTP")
         .says("torn.yaml: it is not valid YAML");
     assert!(!project.root.join("cassettes").exists());

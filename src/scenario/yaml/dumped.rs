@@ -74,7 +74,12 @@ impl Reader<'_> {
     fn map(&mut self, depth: usize) -> Result<Map<String, Value>, Error> {
         let mut map = Map::new();
         while let Some(key) = self.node(depth)? {
-            let key = if let Value::String(text) = key { text } else { key.to_string() };
+            let key = match key {
+                Value::String(text) => text,
+                // Written out as text, keys within keys would double in length with each level.
+                Value::Array(_) | Value::Object(_) => return Err(self.error("a key is a list or a map".into())),
+                scalar => scalar.to_string(),
+            };
             if map.contains_key(&key) {
                 return Err(self.error(format!("the key `{key}` is there twice")));
             }
