@@ -47,7 +47,9 @@ pub fn after(text: &str, mut at: usize, in_temp: bool) -> Vec<Hit<Slot>> {
             let starts_as_chosen = ["_", "l_", "dir", "file", "data"].iter().any(|start| tail.starts_with(start));
             Some((name, (in_temp && !starts_as_chosen) || looks_random(tail)))
         } else {
-            suffix.captures(component).filter(|_| in_temp && is_first).and_then(|groups| after_prefix(&groups))
+            // In `tmpab12_x9q-output` the random part comes first, and the rest is the caller's.
+            let has_prefix = in_temp && is_first && alone(component).next().is_none();
+            suffix.captures(component).filter(|_| has_prefix).and_then(|groups| after_prefix(&groups))
         };
         if let Some((name, random)) = found {
             let slot = Slot { kind: Kind::TempName { random }, value: name.as_str().to_owned() };

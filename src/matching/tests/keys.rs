@@ -83,6 +83,7 @@ fn the_random_part_of_a_temp_path_is_bound_and_a_chosen_name_is_not() {
     for (then, later) in [
         ("/tmp/tmpab12_x9q/a.txt", "/tmp/tmpzzkwhmvo/a.txt"),
         ("/tmp/tmpab12_x9q.py: tmpab12_x9q.py", "/tmp/tmpzzkwhmvo.py: tmpzzkwhmvo.py"),
+        ("/tmp/tmpab12_x9q-output", "/tmp/tmp0_3kd8wn-output"),
         ("/tmp/tmpab12_x9q.json", "/tmp/tmp0_3kd8wn.json"),
         ("/tmp/tmp.Xy12AbCd9Z/a", "/tmp/tmp.kkLm03PqRs/a"),
         ("/tmp/.tmpAb12Cd/a", "/tmp/.tmpzzzzzz/a"),
